@@ -1,0 +1,1 @@
+"""The networks that infer what the radar did not see."""

@@ -1,0 +1,1 @@
+"""From echoes to a focused complex image."""

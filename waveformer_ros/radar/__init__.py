@@ -1,0 +1,1 @@
+"""Captures, their readers, poses, and TI's devices."""

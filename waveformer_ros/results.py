@@ -1,0 +1,99 @@
+"""What passes between the pipeline's phases. Lengths are metres, in the fixed frame unless stated."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Image:
+    """A focused image on a grid of the scan frame, whose z points from the scene to the radar.
+
+    For a level scan that looks down, the scan frame is the fixed frame.
+    """
+
+    values: np.ndarray  # (X, Y, Z) complex64
+    x: np.ndarray
+    y: np.ndarray
+    z: np.ndarray  # each ascending and evenly spaced
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One complete object."""
+
+    points: np.ndarray  # (N, 3) float32, N >= 8192
+    normals: np.ndarray  # (N, 3) float32, unit, outward
+    error: np.ndarray  # (N,) float32: the true surface is within this for 90% of points
+    measured: np.ndarray  # (N,) bool: seen by the radar, not inferred
+    vertices: np.ndarray  # (V, 3) float32: a watertight mesh of the same surface
+    faces: np.ndarray  # (F, 3) int32, anticlockwise from outside
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One completed hypothesis for an object."""
+
+    shape: Shape
+    match: float  # the image's power on the surface that was completed; compare within an object
+    ratio: float  # that surface's columns over its voxels: the paper's uncertainty ratio
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A lid, floor or wall, as a thin box that a planner can avoid."""
+
+    name: str  # "lid", "floor", or "wall_0" and so on
+    centre: np.ndarray  # (3,)
+    rotation: np.ndarray  # (3, 3): columns are the panel's axes; the third is its normal, towards the objects
+    size: np.ndarray  # (3,) along those axes
+
+
+@dataclass(frozen=True)
+class View:
+    """Where the scan was taken from."""
+
+    origin: np.ndarray  # (3,) the middle of the aperture
+    rotation: np.ndarray  # (3, 3): columns are the scan frame's axes, so the radar looks along -rotation[:, 2]
+
+
+@dataclass(frozen=True)
+class Health:
+    """How good the scan was."""
+
+    frames: int
+    aperture: tuple[float, float]  # the extent along the scan frame's x and y
+    coverage: float  # the share of the aperture that is sampled densely enough
+    contrast_db: float  # the strongest object's echo over the background
+    delay: float  # seconds by which the radar's stamps were late (frames, where there are no stamps)
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Everything that is known before the choice. With nothing there, `candidates` is empty."""
+
+    candidates: tuple[tuple[Candidate, ...], ...]  # per object
+    panels: tuple[Panel, ...]
+    view: View
+    health: Health
+    image: Image | None = None  # around the objects, for pictures; it does not travel on topics
+    path: np.ndarray | None = None  # (N, 3) the transmitter's positions; nor does this
+
+
+@dataclass(frozen=True)
+class Choice:
+    index: int  # into the object's candidates
+    reason: str
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    proposal: Proposal
+    choices: tuple[Choice, ...]  # per object
+
+    @property
+    def objects(self) -> tuple[Shape, ...]:
+        """The chosen shapes. An object's number is its index."""
+        pairs = zip(self.proposal.candidates, self.choices, strict=True)
+        return tuple(candidates[choice.index].shape for candidates, choice in pairs)

@@ -1,0 +1,1 @@
+"""Training the completion networks on simulated scenes."""
