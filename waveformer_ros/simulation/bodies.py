@@ -1,0 +1,123 @@
+"""Meshes in the poses in which they would come to rest."""
+
+import csv
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import ConvexHull, QhullError
+from scipy.spatial.transform import Rotation
+
+from waveformer_ros.errors import InputError
+from waveformer_ros.simulation.procedural import KINDS, Mesh
+
+MESH_SUFFIXES = (".ply", ".obj", ".stl", ".off", ".glb", ".gltf")
+TALLEST = 0.22
+
+
+@dataclass(frozen=True)
+class Body:
+    vertices: np.ndarray  # (V, 3) metres
+    faces: np.ndarray  # (F, 3)
+    name: str = ""
+
+    def moved(self, shift: Sequence[float] | np.ndarray) -> "Body":
+        return replace(self, vertices=self.vertices + shift)
+
+    @property
+    def size(self) -> np.ndarray:
+        return np.ptp(self.vertices, axis=0)
+
+
+def read_mesh(path: Path) -> Mesh:
+    import trimesh
+
+    try:
+        mesh = trimesh.load_mesh(path, process=False)
+        vertices, faces = np.array(mesh.vertices, float), np.array(mesh.faces)
+        ConvexHull(vertices[np.unique(faces)])
+    except QhullError as error:
+        raise InputError(f"{path}: the mesh is flat, so it has no stable pose") from error
+    except Exception as error:  # each of trimesh's parsers fails in its own way
+        raise InputError(f"{path}: not a readable triangle mesh ({error})") from error
+    return vertices, faces
+
+
+def at_rest(mesh: Mesh, rng: np.random.Generator, name: str = "") -> Body:
+    """Drop the mesh on z = 0 about the origin: a stable pose, as likely as a fall makes it, at a random heading."""
+    vertices, faces = mesh
+    areas = np.linalg.norm(np.cross(*np.diff(vertices[faces], axis=1).transpose(1, 0, 2)), axis=1)
+    vertices = vertices - np.average(vertices[faces].mean(1), axis=0, weights=areas)
+    hull = ConvexHull(vertices)
+    corners, normals, heights = vertices[hull.simplices], hull.equations[:, :3], -hull.equations[:, 3]
+    # A facet is stable if the centre of mass is over it: then the triangles to its edges all turn one way.
+    turns = np.einsum("fcx,fx->fc", np.cross(corners, np.roll(corners, 1, axis=1)), normals)
+    stable = (turns >= -1e-12).all(1) | (turns <= 1e-12).all(1) | (heights == heights.min())
+    fall = rng.normal(size=3)
+    landing = np.argmax(normals @ fall / np.maximum(heights, 1e-9))
+    rest = np.argmax(np.where(stable & (heights <= heights[landing]), normals @ normals[landing], -2))
+    upright = Rotation.align_vectors([0, 0, -1], normals[rest])[0]
+    vertices = (Rotation.from_euler("z", rng.uniform(0, 2 * np.pi)) * upright).apply(vertices)
+    low, high = vertices.min(0), vertices.max(0)
+    return Body(vertices - [*(low[:2] + high[:2]) / 2, low[2]], faces, name)
+
+
+def procedural(rng: np.random.Generator, kind: str | None = None) -> Body:
+    """A random household shape at rest."""
+    kind = kind or str(rng.choice(list(KINDS), p=[share for _, share in KINDS.values()]))
+    return at_rest(KINDS[kind][0](rng), rng, kind)
+
+
+def mesh_files(folder: Path) -> list[Path]:
+    files = sorted(path for path in folder.rglob("*") if path.suffix.lower() in MESH_SUFFIXES)
+    if not files:
+        raise InputError(f"{folder} holds no mesh: expected files ending in {', '.join(MESH_SUFFIXES)}")
+    return files
+
+
+def training_files(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Split a folder by name into meshes to train on and a fifth to hold out.
+
+    Meshes that the folder's `index.csv` marks `ycb_like_name` are in neither part.
+    """
+    barred = set()
+    if (index := folder / "index.csv").exists():
+        rows = csv.DictReader(index.read_text(encoding="utf-8-sig").splitlines())
+        barred = {folder / row["file"] for row in rows if row.get("ycb_like_name") == "yes"}
+    files = [path for path in mesh_files(folder) if path not in barred]
+    held_out = {path for path in files if zlib.crc32(path.relative_to(folder).as_posix().encode()) % 5 == 0}
+    return [path for path in files if path not in held_out], sorted(held_out)
+
+
+class Library:
+    """Random objects of a size to grasp: the files' meshes, in any unit, mixed with procedural ones."""
+
+    def __init__(self, files: Sequence[Path], procedural_share: float = 0.55) -> None:
+        self.meshes: dict[str, Mesh] = {}
+        self.skipped: list[str] = []  # why each unreadable file was left out
+        for path in files:
+            try:
+                self.meshes[str(path)] = read_mesh(path)
+            except InputError as error:
+                self.skipped.append(str(error))
+        self._procedural_share = procedural_share if self.meshes else 1.0
+        # Meshes that are already of a household size in metres, and finely made, are most like what robots pick.
+        odds = np.array([(1 + 2 * _is_small(v)) * (1 + (len(f) > 1500)) for v, f in self.meshes.values()], float)
+        self._odds = odds / max(odds.sum(), 1)
+
+    def draw(self, rng: np.random.Generator) -> Body:
+        if rng.random() < self._procedural_share:
+            body = procedural(rng)
+        else:
+            name = list(self.meshes)[rng.choice(len(self.meshes), p=self._odds)]
+            vertices, faces = self.meshes[name]
+            if not _is_small(vertices) or rng.random() < 0.4:
+                vertices = vertices * np.exp(rng.uniform(np.log(0.04), np.log(0.22))) / np.ptp(vertices, axis=0).max()
+            body = at_rest((vertices * rng.uniform(0.85, 1.15, 3), faces), rng, Path(name).stem)
+        return replace(body, vertices=body.vertices * min(1.0, TALLEST / body.size[2]))
+
+
+def _is_small(vertices: np.ndarray) -> bool:
+    return bool(0.03 < np.ptp(vertices, axis=0).max() < 0.28)
