@@ -1,0 +1,104 @@
+"""The radar's pose over time. Quaternions are x y z w, as in ROS.
+
+The radar frame is optical: its origin is at the first transmitter, z is the boresight, and on TI's BOOST boards
+x points from the transmitters to the receivers.
+"""
+
+import numpy as np
+
+from waveformer_ros.errors import InputError
+
+IDENTITY = np.array([0.0, 0.0, 0.0, 1.0])
+MAX_GAP = 0.25  # seconds between two poses, beyond which the path between them is unknown
+
+
+class PoseHistory:
+    """Poses in order of time, interpolated for many stamps at once."""
+
+    def __init__(self, max_gap: float = MAX_GAP) -> None:
+        self.max_gap = max_gap
+        self._rows = np.empty((0, 8), order="F")  # time, position, quaternion; the first `_count` are in use
+        self._count = 0
+
+    @classmethod
+    def of(cls, times: np.ndarray, positions: np.ndarray, quaternions: np.ndarray | None = None) -> "PoseHistory":
+        """A whole log. A gap is a pause that is long for this log, so a list of a stage's waypoints has none."""
+        history = cls()
+        history.add(times, positions, quaternions)
+        if len(history) > 1:
+            history.max_gap = max(MAX_GAP, 4 * float(np.quantile(np.diff(history.times), 0.75)))
+        return history
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def times(self) -> np.ndarray:
+        return self._rows[: self._count, 0]
+
+    @property
+    def positions(self) -> np.ndarray:
+        return self._rows[: self._count, 1:4]
+
+    @property
+    def quaternions(self) -> np.ndarray:
+        return self._rows[: self._count, 4:]
+
+    def add(self, times: np.ndarray | float, positions: np.ndarray, quaternions: np.ndarray | None = None) -> None:
+        """Take one pose or many, in any order. Of poses with the same time, the first stays."""
+        rows = np.empty((np.size(times), 8))
+        rows[:, 0], rows[:, 1:4], rows[:, 4:] = times, positions, IDENTITY if quaternions is None else quaternions
+        if not np.isfinite(rows).all():
+            raise InputError(f"pose {np.argwhere(~np.isfinite(rows))[0, 0] + 1} holds NaN or infinity: remove it")
+        lengths = np.linalg.norm(rows[:, 4:], axis=1)
+        if len(wrong := np.flatnonzero(np.abs(lengths - 1) > 0.02)):
+            raise InputError(f"pose {wrong[0] + 1} has a quaternion of length {lengths[wrong[0]]:g}: it must be 1")
+        rows[:, 4:] /= lengths[:, None]
+        kept = int(np.searchsorted(self.times, rows[:, 0].min(initial=np.inf)))
+        rows = np.concatenate([self._rows[kept : self._count], rows])
+        rows = rows[np.unique(rows[:, 0], return_index=True)[1]]
+        self._count = kept + len(rows)
+        if self._count > len(self._rows):
+            self._rows = np.asfortranarray(np.pad(self._rows[:kept], ((0, self._count + len(rows)), (0, 0))))
+        self._rows[kept : self._count] = rows
+
+    def forget_before(self, time: float) -> None:
+        """Drop the poses that no stamp from `time` on needs."""
+        first = max(0, int(np.searchsorted(self.times, time, side="right")) - 1)
+        self._rows, self._count = self._rows[first:], self._count - first
+
+    def covers(self, stamps: np.ndarray) -> np.ndarray:
+        """(N,) bool: which stamps lie on a pose, or between two that are at most `max_gap` apart."""
+        if not self._count:
+            return np.zeros(len(stamps), bool)
+        before, after, _ = self._neighbours(stamps)
+        start, end = self.times[before], self.times[after]
+        return (start <= stamps) & (stamps <= end) & ((end - start <= self.max_gap) | (start == stamps))
+
+    def positions_at(self, stamps: np.ndarray) -> np.ndarray:
+        """(N, 3). Outside the history, the nearest pose holds."""
+        before, after, share = self._neighbours(stamps)
+        return self.positions[before] * (1 - share) + self.positions[after] * share
+
+    def quaternions_at(self, stamps: np.ndarray) -> np.ndarray:
+        """(N, 4), turning at a constant rate along the shorter arc."""
+        before, after, share = self._neighbours(stamps)
+        start, end = self.quaternions[before], self.quaternions[after]
+        cosine = np.sum(start * end, axis=1, keepdims=True)
+        angle = np.arccos(np.minimum(np.abs(cosine), 1)) + 1e-12
+        mixed = np.sin((1 - share) * angle) * start + np.copysign(np.sin(share * angle), cosine) * end
+        return mixed / np.linalg.norm(mixed, axis=1, keepdims=True)
+
+    def at(self, stamps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Positions (N, 3) and rotation matrices (N, 3, 3)."""
+        from scipy.spatial.transform import Rotation  # slow to import, and most captures have no orientation
+
+        return self.positions_at(stamps), Rotation.from_quat(self.quaternions_at(stamps)).as_matrix()
+
+    def _neighbours(self, stamps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        times = self.times
+        following = np.searchsorted(times, stamps, side="right")
+        before, after = np.maximum(following - 1, 0), np.minimum(following, self._count - 1)
+        span = times[after] - times[before]
+        share = np.divide(stamps - times[before], span, out=np.zeros(len(span)), where=span > 0)
+        return before, after, share[:, None]
