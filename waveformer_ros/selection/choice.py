@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from waveformer_ros.results import Candidate, Choice, Proposal, Reconstruction
-from waveformer_ros.selection.uncertainty import local_entropy
+from waveformer_ros.selection.entropy import local_entropy
 
 TRUSTED_RATIO = 0.6
 

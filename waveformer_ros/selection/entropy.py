@@ -1,16 +1,10 @@
-"""The paper's two signs of a doubtful surface."""
+"""The paper's test of a completed cloud: a right input gives one that is locally flat."""
 
 import numpy as np
 
 NEIGHBOURS = 30
 PERCENTILE = 75
 PROBES = 1024  # neighbourhoods that the percentile is taken over
-
-
-def uncertainty_ratio(voxels: np.ndarray) -> float:
-    """The columns of a surface over its voxels, given as (N, 3) indices. Noise stacks voxels and lowers it from 1."""
-    columns = np.ravel_multi_index(tuple(voxels[:, :2].T), voxels[:, :2].max(axis=0) + 1)
-    return len(np.unique(columns)) / len(voxels)
 
 
 def local_entropy(points: np.ndarray) -> float:
