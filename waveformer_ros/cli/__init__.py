@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from waveformer_ros.errors import InputError
 
 COMMANDS: tuple[str, ...] = (
+    "reconstruct",
+    "train",
 )
 
 

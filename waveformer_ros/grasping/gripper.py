@@ -29,7 +29,9 @@ class Gripper:
         for name, value in asdict(self).items():
             limit, unit = (2.0, "a coefficient") if name == "friction" else (0.5, "metres")
             if not 0 < value <= limit:
-                raise InputError(f"the gripper's {name} is {value:g}: it must be above 0 and at most {limit:g} ({unit})")
+                raise InputError(
+                    f"the gripper's {name} is {value:g}: it must be above 0 and at most {limit:g} ({unit})"
+                )
 
     def boxes(self, opening: float | np.ndarray, behind: float = 0.04) -> tuple[np.ndarray, np.ndarray]:
         """The centres and sizes, each (..., 3, 3), of both fingers and of a palm that is `behind` deep."""
@@ -40,6 +42,9 @@ class Gripper:
         finger = (self.finger_width, self.finger_thickness, self.finger_length)
         sizes = np.array([finger, finger, (self.palm_thickness, self.palm_width, behind)])
         return centres, np.broadcast_to(sizes, centres.shape)
+
+
+DEFAULT_GRIPPER = Gripper()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,88 @@
+"""The files of one reconstruction: checked before the work, and moved into place together after it."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from waveformer_ros.errors import InputError
+from waveformer_ros.files import staged
+from waveformer_ros.grasping.gripper import Grasp
+from waveformer_ros.output.meshes import earlier_stl_files, stl_files
+from waveformer_ros.output.ply import write_ply
+from waveformer_ros.output.summary import grasps_json
+from waveformer_ros.results import Reconstruction
+
+_SUFFIXES = {
+    "cloud": (".ply",),
+    "picture": (".png", ".jpg", ".jpeg", ".pdf", ".svg"),
+    "report": (".html", ".htm"),
+    "grasps": (".json",),
+}
+
+
+@dataclass(frozen=True)
+class Destinations:
+    """Construction refuses a path that could not be written."""
+
+    cloud: Path
+    picture: Path | None = None
+    report: Path | None = None
+    grasps: Path | None = None
+    meshes: Path | None = None  # a folder
+
+    def __post_init__(self) -> None:
+        for kind, suffixes in _SUFFIXES.items():
+            if path := getattr(self, kind):
+                if path.suffix.lower() not in suffixes:
+                    raise InputError(f"cannot write the {kind} to {path}: end its name in {' or '.join(suffixes)}")
+                _check_writable(path, folder=False)
+        if self.meshes:
+            if self.meshes in (self.cloud, self.picture, self.report, self.grasps):
+                raise InputError(f"{self.meshes} is named for two outputs: give the meshes a folder of their own")
+            _check_writable(self.meshes, folder=True)
+
+    def write(self, reconstruction: Reconstruction, grasps: Sequence[Grasp], title: str) -> list[Path]:
+        """Return what was written. With nothing found, that is only the picture and the report."""
+        found = bool(reconstruction.objects)
+        stale: set[Path] = set()
+        with ExitStack() as together:
+
+            def scratch(path: Path) -> Path:
+                return together.enter_context(staged(path))
+
+            if found:
+                write_ply(scratch(self.cloud), reconstruction)
+            if found and self.grasps:
+                scratch(self.grasps).write_text(grasps_json(reconstruction, grasps))
+            if found and self.meshes:
+                folder = self.meshes if self.meshes.exists() else scratch(self.meshes)
+                folder.mkdir(exist_ok=True)
+                files = stl_files(reconstruction)
+                stale = {path for path in earlier_stl_files(folder) if path.name not in files}
+                for name, content in files.items():
+                    scratch(folder / name).write_bytes(content)
+            if self.picture:
+                from waveformer_ros.output.picture import write_picture
+
+                write_picture(scratch(self.picture), reconstruction)
+            if self.report:
+                from waveformer_ros.output.report import write_report
+
+                write_report(scratch(self.report), reconstruction, title, grasps)
+        for path in stale:
+            path.unlink()
+        shapes = (self.cloud, self.meshes, self.grasps) if found else ()
+        return [path for path in (*shapes, self.picture, self.report) if path]
+
+
+def _check_writable(path: Path, folder: bool) -> None:
+    if path.exists() and not (path.is_dir() if folder else path.is_file()):
+        raise InputError(f"cannot write {path}: it exists and is not a {'folder' if folder else 'plain file'}")
+    home = path if path.is_dir() else path.parent
+    if not home.is_dir():
+        raise InputError(f"cannot write {path}: the folder {home} does not exist")
+    for place in (home, path):
+        if place.exists() and not os.access(place, os.W_OK):
+            raise InputError(f"cannot write {path}: {place} is read-only, so choose another place")

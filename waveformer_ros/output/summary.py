@@ -1,0 +1,61 @@
+"""A reconstruction in words and plain numbers: for the terminal, the report and the grasps' file."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from waveformer_ros.grasping.gripper import Grasp
+from waveformer_ros.results import Health, Reconstruction, Shape
+
+
+def describe_shape(shape: Shape) -> str:
+    low, high = shape.points.min(0), shape.points.max(0)
+    size = " x ".join(f"{1000 * length:.0f}" for length in high - low)
+    middle = ", ".join(f"{place:z.3f}" for place in (low + high) / 2)
+    error = 1000 * np.median(shape.error)
+    return f"{size} mm at ({middle}) m, {shape.measured.mean():.0%} measured, median error bound {error:.1f} mm"
+
+
+def describe_health(health: Health) -> str:
+    width, length = health.aperture
+    return (
+        f"{health.frames:,} frames over {width:.2f} x {length:.2f} m, "
+        f"coverage {health.coverage:.0%}, contrast {health.contrast_db:.0f} dB"
+    )
+
+
+def summary(reconstruction: Reconstruction) -> list[str]:
+    proposal = reconstruction.proposal
+    lines = [f"scan: {describe_health(proposal.health)}", *(f"note: {note}" for note in proposal.health.notes)]
+    if proposal.panels:
+        lines.append("panels: " + ", ".join(panel.name for panel in proposal.panels))
+    objects = [f"object {number}: {describe_shape(shape)}" for number, shape in enumerate(reconstruction.objects)]
+    return lines + (objects or ["nothing there"])
+
+
+def grasps_json(reconstruction: Reconstruction, grasps: Sequence[Grasp]) -> str:
+    """The grasps, and the panels that an arm must avoid on its way to them."""
+    from scipy.spatial.transform import Rotation
+
+    def plain(values: np.ndarray | float) -> list[float] | float:
+        return np.asarray(values, float).round(6).tolist()
+
+    content = {
+        "version": 1,
+        "grasps": [
+            {"object": grasp.object}
+            | {key: plain(getattr(grasp, key)) for key in ("position", "orientation", "width", "opening", "score")}
+            for grasp in grasps
+        ],
+        "panels": [
+            {
+                "name": panel.name,
+                "position": plain(panel.centre),
+                "orientation": plain(Rotation.from_matrix(panel.rotation).as_quat()),
+                "size": plain(panel.size),
+            }
+            for panel in reconstruction.proposal.panels
+        ],
+    }
+    return json.dumps(content, indent=2) + "\n"
