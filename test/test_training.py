@@ -50,7 +50,7 @@ def test_a_budget_in_minutes_follows_the_clock(tmp_path):
 def test_another_run_or_a_damaged_state_is_not_resumed(tmp_path):
     out = tmp_path / "line.safetensors"
     train(out, steps=2, validations=1)
-    with pytest.raises(InputError, match="another seed"):
+    with pytest.raises(InputError, match="differs in its seed"):
         train(out, steps=4, seed=1)
     state = tmp_path / "line.work/state.pt"
     state.write_bytes(state.read_bytes()[:200])

@@ -80,6 +80,8 @@ def fit(
         network.to(target)
         optimiser = _optimiser(network, weight_decay)
         progress = _resume(work / "state.pt", identity, network, optimiser)
+        if _agreed(progress.steps, target) != progress.steps:
+            raise InputError(f"the machines hold different states in {work}: share it, or copy the first one's")
         loss_of = DistributedDataParallel(Loss(network)) if distributed.is_initialized() else Loss(network)
         bf16 = _has_bf16(target)
 
@@ -100,7 +102,7 @@ def fit(
             while share < 1:
                 began, cpu_began = clock(), time.process_time()
                 rng = np.random.default_rng([seed, rank, progress.steps])  # so resuming needs no random state
-                torch.default_generator.manual_seed(int(rng.integers(1 << 62)))
+                torch.manual_seed(int(rng.integers(1 << 62)))
                 batch = {name: tensor.to(target) for name, tensor in batches(rng).items()}
                 network.train()
                 with torch.autocast(target.type, torch.bfloat16, enabled=bf16):
@@ -207,4 +209,4 @@ def _resume(path: Path, identity: dict[str, Any], network: Network, optimiser: t
             return Progress(**state["progress"])
     except (pickle.UnpicklingError, EOFError, OSError, RuntimeError, KeyError, TypeError) as error:
         raise InputError(f"cannot resume from {path}, which is damaged: delete it to start again") from error
-    raise InputError(f"{path.parent} holds a run with another {changed[0]}: delete it, or give another work folder")
+    raise InputError(f"{path.parent} holds a run that differs in its {changed[0]}: delete it, or give another folder")

@@ -1,0 +1,93 @@
+import json
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from safetensors.torch import save_file
+from toy_training import Line
+
+from waveformer_ros.completion.checkpoints import describe, device_named, load, save
+from waveformer_ros.errors import InputError
+
+TENSORS = {"layer.weight": torch.tensor([[1.0, 2.0]]).half(), "layer.bias": torch.tensor([3.0]).half()}
+FORMAT_1 = {"version": 1, "kind": "line", "config": {"inputs": 2}, "metadata": {}}
+
+
+def written(path, tensors=TENSORS, **changes):
+    save_file(tensors, path, {"waveformer": json.dumps(FORMAT_1 | changes)})
+    return path
+
+
+def test_weights_come_back_with_their_config_and_metadata(tmp_path):
+    network = Line(inputs=5)
+    torch.nn.init.normal_(network.layer.weight)
+    save(network, tmp_path / "w.safetensors", {"steps": 3})
+    loaded = load(Line, tmp_path / "w.safetensors", "cpu")
+    assert torch.equal(loaded.layer.weight, network.layer.weight.half().float())
+    assert not loaded.training
+    assert describe(tmp_path / "w.safetensors")["metadata"] == {"steps": 3}
+
+
+def test_the_first_format_stays_readable(tmp_path):
+    assert load(Line, written(tmp_path / "w"), "cpu").layer.weight.tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"version": 2}, "upgrade"),
+        ({"kind": "other"}, "'other' network"),
+        ({"config": {"inputs": 3}}, "do not fit"),
+        ({"config": {"inputs": 10**12}}, "do not fit"),
+        ({"config": {"depth": 3}}, "do not fit"),
+        ({"config": None}, "do not fit"),
+        ({"tensors": {"layer.bias": torch.zeros(1)}}, "do not fit"),
+        ({"tensors": TENSORS | {"layer.bias": torch.tensor([torch.nan])}}, "not finite"),
+    ],
+)
+def test_unfit_weights_are_refused(tmp_path, changes, message):
+    with pytest.raises(InputError, match=message):
+        load(Line, written(tmp_path / "w", **changes))
+
+
+def test_foreign_files_are_refused(tmp_path):
+    save_file(TENSORS, tmp_path / "bare")
+    torch.save(TENSORS, tmp_path / "pickled")
+    (tmp_path / "empty").touch()
+    for name in ("bare", "pickled", "empty", "absent", "."):
+        with pytest.raises(InputError, match="waveformer train"):
+            load(Line, tmp_path / name)
+
+
+def test_there_is_no_fall_back_on_random_weights():
+    with pytest.raises(InputError, match="not a file"):
+        load(Line)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.integers(0, 250), st.binary(max_size=3), st.booleans())
+def test_damage_gives_a_network_or_an_input_error(tmp_path_factory, place, junk, cut):
+    path = written(tmp_path_factory.mktemp("damage") / "w")
+    data = path.read_bytes()
+    path.write_bytes(data[:place] + junk + (b"" if cut else data[place + len(junk) :]))
+    try:
+        assert load(Line, path, "cpu").layer.weight.isfinite().all()
+    except InputError as error:
+        assert str(path) in str(error)
+
+
+def test_overflowing_weights_leave_the_old_file(tmp_path):
+    path, network = written(tmp_path / "w"), Line()
+    torch.nn.init.constant_(network.layer.weight, 1e6)
+    with pytest.raises(InputError, match="not finite"):
+        save(network, path)
+    assert load(Line, path).layer.bias.item() == 3
+
+
+def test_a_missing_device_is_refused(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert device_named("auto").type == "cpu"
+    for name in ("cuda", "gpu"):
+        with pytest.raises(InputError, match=name):
+            device_named(name)
