@@ -1,0 +1,12 @@
+# One completed hypothesis for an object, in metres.
+
+uint32 object       # from 0
+float64 match       # the image's power on the surface that was completed; compare within an object
+float64 ratio       # the uncertainty ratio of that surface
+
+float32[] points    # (N, 3)
+float32[] normals   # (N, 3), outward
+float32[] error     # (N): the true surface is within this for 90% of points
+uint8[] measured    # (N): 1 where the radar saw the point, 0 where it was inferred
+float32[] vertices  # (V, 3) of a watertight mesh
+int32[] faces       # (F, 3), anticlockwise from outside

@@ -1,0 +1,7 @@
+# A parallel-jaw grasp, in metres.
+
+uint32 object             # as in the cloud
+geometry_msgs/Pose pose   # midway between the contacts; z is the approach, y the closing direction
+float64 width             # of the object between the pads
+float64 opening           # of the jaws on the way in
+float64 score             # above 0, at most 1
