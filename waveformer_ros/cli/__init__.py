@@ -12,6 +12,9 @@ from waveformer_ros.errors import InputError
 
 COMMANDS: tuple[str, ...] = (
     "reconstruct",
+    "convert",
+    "inspect",
+    "plan",
     "train",
 )
 

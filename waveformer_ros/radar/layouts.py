@@ -82,3 +82,8 @@ class Layout:
         else:
             view = words.reshape(-1, self.receivers, self.samples // 2, 2, 2).swapaxes(3, 4)
         return view[..., ::-1] if self.name.endswith("qi") else view
+
+
+def adc_gain(signals: np.ndarray) -> float:
+    """The factor that brings these signals' peak to 2000 counts, which leaves 24 dB for stronger ones."""
+    return 2000 / (float(np.abs(signals).max()) or 2000)

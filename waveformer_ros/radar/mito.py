@@ -23,7 +23,7 @@ from waveformer_ros.radar.capture import (
     check_positions,
     check_volume,
 )
-from waveformer_ros.radar.layouts import Layout
+from waveformer_ros.radar.layouts import Layout, adc_gain
 from waveformer_ros.radar.pickles import read_plain
 from waveformer_ros.radar.poses import PoseHistory
 from waveformer_ros.radar.text import read_text
@@ -193,7 +193,7 @@ def _find_rows(raw: Path, period: float, poses: PoseHistory, notes: list[str]) -
 def write_mito(folder: Path, capture: Capture) -> Path:
     """Write a new experiment folder from a capture with MITO's sweep and antennas. Return its `nlos` folder.
 
-    Frames are restamped at 3 ms, a row ends where the path turns, and the first batch's peak becomes 2000 counts.
+    Frames are restamped at 3 ms, a row ends where the path turns, and the signals are scaled to fit an ADC.
     """
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty: name a new folder")
@@ -231,7 +231,7 @@ def _write_frames(path: Path, capture: Capture) -> tuple[str, np.ndarray]:
             axis = "xy"[int(np.abs(batch.rx_offsets[..., :2]).reshape(-1, 2)[0].argmax())]
             if batch.signals.shape[1] != 4 or not np.allclose(batch.rx_offsets, receiver_offsets(axis), atol=2e-4):
                 raise InputError("MITO's layout holds only its own four receivers, along x or y: write an .npz")
-            gain = gain or 2000 / (float(np.abs(batch.signals).max()) or 2000)
+            gain = gain or adc_gain(batch.signals)
             file.write(LAYOUT.encode(batch.signals * gain))
             positions.append(batch.tx_positions)
     return axis, np.concatenate(positions)

@@ -1,0 +1,109 @@
+"""Say what a capture, bag, .cfg or recorded .bin holds."""
+
+import argparse
+import json
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from waveformer_ros.cli.options import add_capture_arguments, capture_from, chirps_from
+from waveformer_ros.radar.capture import SPEED_OF_LIGHT, Capture, Sweep
+from waveformer_ros.radar.cfg import read_cfg
+from waveformer_ros.radar.chirps import Chirps
+from waveformer_ros.radar.layouts import LAYOUTS, Layout
+from waveformer_ros.radar.planning import top_speed
+from waveformer_ros.radar.readers import locate
+from waveformer_ros.radar.recording import count_chirps, recorded_sidedness
+from waveformer_ros.radar.sidedness import Sidedness
+
+Facts = dict[str, Any]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_capture_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print one flat JSON object")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    kind, path = locate(arguments.capture)
+    facts: Facts = {"kind": kind, "path": str(path)}
+    if kind == "cfg":
+        cfg = read_cfg(path)
+        facts |= _of_chirps(cfg.chirps) | {"platform": cfg.platform, "notes": "; ".join(cfg.obstacles)}
+    elif kind == "recording":
+        facts |= _of_recording(arguments)
+    else:
+        facts |= _of_capture(capture_from(arguments))
+    if arguments.json:
+        print(json.dumps(facts, indent=2))
+        return
+    for name, value in facts.items():
+        if value != "":
+            print(f"{name:<24}{value:.10g}" if isinstance(value, float) else f"{name:<24}{value}")
+
+
+def _of_sweep(sweep: Sweep) -> Facts:
+    return {
+        "start_frequency_hz": sweep.start,
+        "frequency_step_hz": sweep.step,
+        "samples": sweep.samples,
+        "bandwidth_hz": sweep.step * sweep.samples,
+        "range_resolution_m": round(SPEED_OF_LIGHT / (2 * sweep.step * sweep.samples), 6),
+        "max_range_m": round(SPEED_OF_LIGHT / (2 * sweep.step), 6),
+    }
+
+
+def _of_chirps(chirps: Chirps) -> Facts:
+    return _of_sweep(chirps.sweep) | {
+        "receivers": len(chirps.receivers),
+        "transmitters": len(set(chirps.transmitters)),
+        "transmitter_order": " ".join(map(str, chirps.transmitters)),
+        "chirps_per_frame": chirps.per_frame,
+        "chirp_period_s": chirps.chirp_period,
+        "frame_period_s": chirps.frame_period_ms / 1e3,
+        "top_speed_m_s": round(top_speed(chirps), 4),
+        "layout": chirps.layout,
+    }
+
+
+def _of_capture(capture: Capture) -> Facts:
+    """Reads it all, so that a fault anywhere in it shows."""
+    low, high, first, last, receivers = np.full(3, np.inf), np.full(3, -np.inf), np.inf, -np.inf, 0
+    for batch in capture.batches():
+        low = np.minimum(low, batch.tx_positions.min(axis=0, initial=np.inf))
+        high = np.maximum(high, batch.tx_positions.max(axis=0, initial=-np.inf))
+        receivers = batch.signals.shape[1]
+        if batch.stamps is not None:
+            first, last = batch.stamps.min(initial=first), batch.stamps.max(initial=last)
+    facts = _of_sweep(capture.sweep) | {"path_bias_m": capture.sweep.path_bias}
+    facts |= {"frames": capture.frames, "receivers": receivers, "channels": capture.frames * receivers}
+    facts |= {"duration_s": round(float(last - first), 3)} if first <= last else {}
+    for name, box in (("path", np.column_stack([low, high]).ravel().tolist()), ("volume", capture.volume or ())):
+        ends = ("x0", "x1", "y0", "y1", "z0", "z1")
+        facts |= {f"{name}_{end}_m": round(value, 6) for end, value in zip(ends, box, strict=False)}
+    return facts | {"notes": "; ".join(capture.notes)}
+
+
+def _of_recording(arguments: argparse.Namespace) -> Facts:
+    """As much as the options allow: the layout shows in the samples alone."""
+    path = arguments.capture
+    if arguments.cfg is None:
+        sides = recorded_sidedness(path, Layout(arguments.layout or LAYOUTS[0], receivers=4, samples=64))
+        sides = sides if arguments.layout else replace(sides, layout=sides.best)
+        return {"bytes": path.stat().st_size, "notes": "give --cfg for the sweep and the frames"} | _of_layout(sides)
+    chirps = chirps_from(arguments.cfg, arguments.layout, imaged=False)
+    sides = recorded_sidedness(path, chirps.wire)
+    facts = _of_chirps(chirps) | {"frames": count_chirps(path, chirps.wire)} | _of_layout(sides)
+    if sides.verdict != "wrong" and (arguments.poses is not None or arguments.start_time is not None):
+        facts |= _of_capture(capture_from(arguments))
+    return facts
+
+
+def _of_layout(sides: Sidedness) -> Facts:
+    facts = {
+        "layout": sides.layout,
+        "layout_looks": sides.verdict,
+        "one_sided_db": round(sides.decibels[sides.layout], 1),
+    }
+    return facts if sides.verdict == "right" else facts | {"notes": sides.complaint}

@@ -1,0 +1,59 @@
+"""Whether samples are read in the right layout. Echoes have positive ranges, so the right one is one-sided."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from waveformer_ros.errors import InputError
+from waveformer_ros.radar.layouts import LAYOUTS, Layout
+
+MARGIN_DB = 6.0  # by which another layout must be more one-sided for the given one to be wrong
+CHIRPS = 64  # are enough to tell
+
+
+@dataclass(frozen=True)
+class Sidedness:
+    layout: str
+    decibels: dict[str, float]  # by layout: the power at positive ranges over that at negative ones
+
+    @property
+    def best(self) -> str:
+        return max(self.decibels, key=self.decibels.__getitem__)
+
+    @property
+    def verdict(self) -> str:
+        """Right, wrong, or unclear where there is no echo to tell by."""
+        given, best = self.decibels[self.layout], self.decibels[self.best]
+        return "unclear" if best < MARGIN_DB else "wrong" if best - given > MARGIN_DB else "right"
+
+    @property
+    def complaint(self) -> str:
+        if self.verdict == "unclear":
+            return (
+                "no layout gives a one-sided range spectrum: check the chirp settings, and that the radar had a target"
+            )
+        return (
+            f"the layout {self.layout} looks wrong: its range spectrum is {self.decibels[self.layout]:.1f} dB "
+            f"one-sided, against {self.decibels[self.best]:.1f} dB for {self.best}. "
+            f"Set --layout or chirp.layout to {self.best}"
+        )
+
+
+def measure_sidedness(layout: Layout, data: bytes) -> Sidedness:
+    """Read the same bytes, which start with a chirp and hold at least one, in every layout that fits."""
+    decibels = {}
+    for name in LAYOUTS:
+        with suppress(InputError):
+            other = replace(layout, name=name)
+            if whole := len(data) - len(data) % other.chirp_bytes:
+                decibels[name] = _one_sidedness(other.decode(data[:whole]))
+    return Sidedness(layout.name, decibels)
+
+
+def _one_sidedness(signals: np.ndarray) -> float:
+    samples = signals.shape[2]
+    centred = signals - signals.mean(axis=2, keepdims=True)
+    power = (np.abs(np.fft.fft(centred * np.hanning(samples))) ** 2).mean(axis=(0, 1)) + 1e-12
+    half = (samples + 1) // 2
+    return float(10 * np.log10((power[1:half].sum() + 1e-12) / (power[:-half:-1].sum() + 1e-12)))

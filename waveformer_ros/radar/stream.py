@@ -1,0 +1,70 @@
+"""A DCA1000's datagrams in, stamped chirps out. There is no socket here."""
+
+import numpy as np
+
+from waveformer_ros.errors import InputError
+from waveformer_ros.radar import sidedness
+from waveformer_ros.radar.assembly import WINDOW, Assembler, Counters
+from waveformer_ros.radar.chirps import Chirps, Echoes
+from waveformer_ros.radar.dca1000 import PAYLOAD_BYTES, parse_packet
+from waveformer_ros.radar.stamps import StampFit
+
+
+class Stream:
+    """After a pause the radar may have been restarted, and the card too: the stamps are then fitted afresh."""
+
+    def __init__(self, chirps: Chirps) -> None:
+        self.counters = Counters()
+        self.last_arrival: float | None = None
+        frames_a_packet = -(-PAYLOAD_BYTES // (chirps.wire.chirp_bytes * chirps.per_frame))
+        self.pause = 0.3 + frames_a_packet * chirps.frame_period_ms * 1e-3  # seconds of silence that are no jitter
+        self._chirps = chirps
+        self._assembler = Assembler(chirps.wire.chirp_bytes, self.counters)
+        self._fit = StampFit()
+        self._stamped: list[tuple[np.ndarray, bytes, np.ndarray]] = []
+        self._last_stamp = -np.inf
+        self._sidedness: sidedness.Sidedness | None = None
+
+    def add(self, datagram: bytes, arrival: float) -> None:
+        if (packet := parse_packet(datagram)) is None:
+            self.counters.malformed_packets += 1
+            return
+        if self.last_arrival is not None and arrival - self.last_arrival > self.pause:
+            self.flush()
+            self._fit = StampFit()
+            if packet.offset < min(self._assembler.position, WINDOW * PAYLOAD_BYTES):
+                self._assembler = Assembler(self._chirps.wire.chirp_bytes, self.counters)
+        self.last_arrival = arrival
+        self._assembler.add(packet, arrival)
+
+    def flush(self) -> None:
+        """Let `take` have all that is held back, as no more is coming for now."""
+        self._assembler.finish()
+        self._stamp(settled=True)
+
+    def take(self) -> Echoes | None:
+        self._stamp(settled=False)
+        if not self._stamped:
+            return None
+        (numbers, data, stamps), self._stamped = zip(*self._stamped, strict=True), []
+        wire, joined = self._chirps.wire, b"".join(data)
+        if self._sidedness is None or self._sidedness.verdict == "unclear":
+            self._sidedness = sidedness.measure_sidedness(wire, joined[: sidedness.CHIRPS * wire.chirp_bytes])
+        return self._chirps.echoes(np.concatenate(numbers), wire.decode(joined), np.concatenate(stamps))
+
+    def check(self) -> None:
+        """Refuse a stream whose layout or rate belies the chirp settings."""
+        if self._sidedness is not None and self._sidedness.verdict == "wrong":
+            raise InputError(self._sidedness.complaint)
+        self._fit.check_rate()
+
+    def _stamp(self, settled: bool) -> None:
+        numbers, arrivals = self._assembler.take_arrivals()
+        self._fit.observe(self._chirps.times(numbers), arrivals)
+        if settled or self._fit.settled:
+            numbers, data = self._assembler.take()
+            if len(numbers):
+                stamps = self._fit.stamps(self._chirps.times(numbers))
+                stamps += max(0.0, self._last_stamp + 1e-6 - stamps[0])  # a fresh fit must not turn time back
+                self._last_stamp = stamps[-1]
+                self._stamped.append((numbers, data, stamps))
