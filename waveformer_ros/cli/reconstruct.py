@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from waveformer_ros.cli.options import add_capture_arguments, capture_from
+from waveformer_ros.grasping.gripper import Grasp
 from waveformer_ros.settings import METHODS, Settings
 
 NOTHING_THERE = 3
@@ -47,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     reconstruction = reconstruct(capture, settings)
     lines = summary(reconstruction)
-    grasps: tuple = ()
+    grasps: tuple[Grasp, ...] = ()
     if arguments.grasps and reconstruction.objects:
         from waveformer_ros.grasping.grasps import plan_grasps
 

@@ -72,7 +72,7 @@ def fault(
 
 
 def _within(points: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    return ((points > low) & (points < high)).all(1)
+    return np.logical_and.reduce((points > low) & (points < high), axis=1)
 
 
 def _surface(

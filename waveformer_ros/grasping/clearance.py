@@ -14,6 +14,10 @@ _FLOOR_SIGMA = 0.0007
 _UNSEEN_SIGMA = 0.0012  # added for a support that is only inferred
 
 
+def faces_up(panel: Panel) -> bool:
+    return bool(panel.rotation[2, 2] > 0.9)
+
+
 @dataclass(frozen=True)
 class Support:
     """The plane that an object stands on."""
@@ -25,9 +29,9 @@ class Support:
     @classmethod
     def under(cls, surface: Surface, panels: Sequence[Panel]) -> "Support":
         """The panel that faces up or, without one, the level of the object's lowest point."""
-        for panel in panels:
-            if (normal := panel.rotation[:, 2])[2] > 0.9:
-                return cls(normal, float(normal @ panel.centre + panel.size[2] / 2), _FLOOR_SIGMA)
+        if floor := next(filter(faces_up, panels), None):
+            normal = floor.rotation[:, 2]
+            return cls(normal, float(normal @ floor.centre + floor.size[2] / 2), _FLOOR_SIGMA)
         heights = surface.points[:, 2]
         sigma = np.median(surface.sigma[heights < heights.min() + 0.003])
         return cls(np.array([0.0, 0.0, 1.0]), float(heights.min()), float(sigma) + _UNSEEN_SIGMA)

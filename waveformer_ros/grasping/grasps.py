@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from waveformer_ros.grasping.clearance import Support, wall_clearance
+from waveformer_ros.grasping.clearance import Support, faces_up, wall_clearance
 from waveformer_ros.grasping.contacts import Surface, frames, opposed_pairs, unit
 from waveformer_ros.grasping.gripper import DEFAULT_GRIPPER, TIP, Grasp, Gripper
 from waveformer_ros.results import Panel, Reconstruction
@@ -37,7 +37,7 @@ def plan_grasps(
     proposal = reconstruction.proposal
     down = -proposal.view.rotation[:, 2]
     panels = [panel for panel in proposal.panels if panel.name != "lid"]
-    walls = [panel for panel in panels if panel.rotation[2, 2] <= 0.9]
+    walls = [panel for panel in panels if not faces_up(panel)]
     surfaces = [Surface.of(shape) for shape in reconstruction.objects]
     grasps = []
     for number, surface in enumerate(surfaces):
@@ -126,7 +126,7 @@ def _close_jaws(
     engaged = TIP - np.where(between, z, TIP).min(1)
     firm = _chance((engaged - 0.001) / (1.5 * sigma))
     measured = (between @ surface.measured) / np.maximum(between.sum(1), 1)
-    trust = (0.9 + 0.1 * np.minimum(2 * measured, 1)) / (1 + (sigma / 0.012) ** 2) * (1 - 0.3 * np.exp(-width / 0.01))
+    trust = (0.85 + 0.15 * np.sqrt(measured)) / (1 + (sigma / 0.012) ** 2) * (1 - 0.3 * np.exp(-width / 0.01))
     return positions + rotations[..., 1] * ((left + right) / 2)[:, None], width, antipodal * firm * trust
 
 

@@ -1,6 +1,7 @@
 """The files of one reconstruction: checked before the work, and moved into place together after it."""
 
 import os
+import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -83,6 +84,9 @@ def _check_writable(path: Path, folder: bool) -> None:
     home = path if path.is_dir() else path.parent
     if not home.is_dir():
         raise InputError(f"cannot write {path}: the folder {home} does not exist")
-    for place in (home, path):
-        if place.exists() and not os.access(place, os.W_OK):
-            raise InputError(f"cannot write {path}: {place} is read-only, so choose another place")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"cannot write {path}: it is read-only, so choose another name")
+    try:
+        tempfile.TemporaryFile(dir=home).close()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: no file can be made in {home} ({error.strerror})") from error

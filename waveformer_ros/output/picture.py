@@ -102,14 +102,14 @@ def _solids(axes: Axes, camera: np.ndarray, shapes: Sequence[Shape], colours: Se
     order = order[normals[order, 2] > 0]
     paint = _lit(paint[order], normals[order] / np.linalg.norm(normals[order], axis=1, keepdims=True)).clip(0, 1)
     axes.add_collection(
-        PolyCollection(corners[order, :, :2], facecolors=paint, edgecolors=paint, linewidths=0.35, rasterized=True)
+        PolyCollection([*corners[order, :, :2]], facecolors=paint, edgecolors=paint, linewidths=0.35, rasterized=True)
     )
 
 
 def _measured(axes: Axes, camera: np.ndarray, shapes: Sequence[Shape]) -> None:
     """The measured points, before a faint silhouette of the rest."""
     silhouette = np.concatenate([(shape.vertices @ camera[:, :2])[shape.faces] for shape in shapes])
-    axes.add_collection(PolyCollection(silhouette, color="#e3e6eb", linewidths=0.35, rasterized=True))
+    axes.add_collection(PolyCollection([*silhouette], color="#e3e6eb", linewidths=0.35, rasterized=True))
     points = np.concatenate([shape.points[shape.measured] for shape in shapes]) @ camera
     normals = np.concatenate([shape.normals[shape.measured] for shape in shapes]) @ camera
     order = np.argsort(points[:, 2])

@@ -18,6 +18,8 @@ from waveformer_ros.results import Image, Proposal, Reconstruction
 
 _MOST_SLICES = 24
 _MOST_PIXELS = 160  # along a slice's side
+_CONFIG = {"displaylogo": False, "showSendToCloud": False}
+_NO_NETWORK = "default-src 'unsafe-inline' 'unsafe-eval' data: blob:"
 _STYLE = f"""
 body {{ font: 15px/1.5 system-ui, sans-serif; color: {INK}; max-width: 1100px; margin: 2em auto; padding: 0 1em }}
 h1 {{ overflow-wrap: anywhere }}
@@ -53,6 +55,7 @@ def write_report(
         parts.append(_plot("path", _path(proposal.path, reconstruction), 520))
     page = (
         f'<!DOCTYPE html><html lang="en"><head><meta charset="utf-8"><title>{escape(title)}</title>'
+        f'<meta http-equiv="Content-Security-Policy" content="{_NO_NETWORK}">'
         f'<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,"><style>{_STYLE}</style>'
         f"<script>{get_plotlyjs()}</script></head><body>{''.join(parts)}</body></html>"
     )
@@ -73,9 +76,9 @@ def _plot(name: str, figure: go.Figure, height: int) -> str:
         margin={"l": 10, "r": 10, "t": 40, "b": 10},
         legend={"orientation": "h", "x": 0, "y": 0},
         scene={"aspectmode": "data", **{f"{axis}axis_title": f"{axis} (m)" for axis in "xyz"}},
-        scene_camera_eye={"x": 0.9, "y": -1.7, "z": 1.1},
+        scene_camera={"eye": {"x": 0.95, "y": -1.8, "z": 1.0}, "center": {"z": -0.2}},
     )
-    return figure.to_html(full_html=False, include_plotlyjs=False, div_id=name, config={"displaylogo": False})
+    return figure.to_html(full_html=False, include_plotlyjs=False, div_id=name, config=_CONFIG)
 
 
 def _xyz(points: np.ndarray) -> dict[str, np.ndarray]:

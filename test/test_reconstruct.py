@@ -1,0 +1,66 @@
+"""The command's own work: options, exits and messages. Known results stand in for the pipeline's."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from solids import brick, carton, reconstruction_of, shape_of
+
+from waveformer_ros.cli import main
+from waveformer_ros.errors import InadequateScanError
+from waveformer_ros.radar.capture import Batch, Capture, Sweep
+from waveformer_ros.radar.npz import write_npz
+from waveformer_ros.settings import Settings
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """Run the command in a folder with an earlier output, on a pipeline that gives or raises `result`."""
+    monkeypatch.chdir(tmp_path)
+    batch = Batch(np.ones((4, 1, 64), np.complex64), np.linspace(0, (0.1, 0.1, 0), 4), np.zeros((1, 3)))
+    write_npz(Path("scan.npz"), Capture.of(Sweep(77e9, 6e7, 64), batch))
+    Path("a.ply").write_text("earlier")
+
+    def run(result, options=""):
+        def reconstruct(capture, settings):
+            run.settings = settings
+            if isinstance(result, BaseException):
+                raise result
+            return result
+
+        monkeypatch.setattr("waveformer_ros.pipeline.reconstruct", reconstruct)
+        return main(["reconstruct", "scan.npz", "-o", "a.ply", *options.split()])
+
+    return run
+
+
+def test_an_object_is_written_and_summed_up(command, capsys):
+    found = reconstruction_of([shape_of(brick((0.1, 0.04, 0.03)))], carton(), ["row 7 was left out"])
+    assert command(found, "--grasps a.json --method paper --support-height -0.4 --device cpu") == 0
+    assert command.settings == Settings(method="paper", support_height=-0.4, device="cpu")
+    assert Path("a.ply").read_bytes().startswith(b"ply\nformat binary_little_endian")
+    assert json.loads(Path("a.json").read_text())["grasps"][0]["width"] == pytest.approx(0.04, abs=0.002)
+    said = capsys.readouterr().out
+    assert "note: row 7 was left out\n" in said
+    assert "object 0: 100 x 40 x 30 mm at (0.000, 0.000, 0.015) m" in said
+
+
+@pytest.mark.parametrize(
+    ("result", "status", "message"),
+    [
+        (reconstruction_of([]), 3, "nothing there"),
+        (InadequateScanError("too sparse"), 2, "waveformer: too sparse"),
+        (KeyboardInterrupt(), 130, "interrupted"),
+    ],
+)
+def test_without_an_object_the_earlier_output_stays(command, capsys, result, status, message):
+    assert command(result, "--meshes meshes --grasps a.json") == status
+    assert message in "".join(capsys.readouterr())
+    assert sorted(path.name for path in Path().iterdir()) == ["a.ply", "scan.npz"]
+    assert Path("a.ply").read_text() == "earlier"
+
+
+def test_an_unwritable_output_is_refused_before_the_work(command, capsys):
+    assert command(AssertionError("the pipeline ran"), "--report missing/a.html") == 2
+    assert capsys.readouterr().err == "waveformer: cannot write missing/a.html: the folder missing does not exist\n"
