@@ -20,6 +20,9 @@ class Line(Network):
         for parameter in self.parameters():
             torch.nn.init.zeros_(parameter)
 
+    def matrices(self):
+        return [self.layer.weight]
+
     def loss(self, batch):
         return (self.layer(batch["x"])[:, 0] - batch["y"]).square().mean()
 
@@ -35,7 +38,7 @@ def validate(network):
 
 def train(out, batches=batches, **options):
     network = Line()
-    options = {"learning_rate": 0.1, "weight_decay": 0, "device": "cpu", "validations": 2} | options
+    options = {"learning_rate": 0.25, "weight_decay": 0, "device": "cpu", "validations": 2} | options
     return network, fit(network, batches, validate, out, **options)
 
 

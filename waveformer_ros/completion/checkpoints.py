@@ -28,6 +28,10 @@ class Network(torch.nn.Module):
     def loss(self, batch: dict[str, torch.Tensor]) -> torch.Tensor:
         raise NotImplementedError
 
+    def matrices(self) -> list[torch.nn.Parameter]:
+        """The 2-D weights of the hidden layers, which training treats apart."""
+        return []
+
 
 N = TypeVar("N", bound=Network)
 

@@ -69,6 +69,10 @@ class PoinTr(Network):
             centres = centres @ back + origin
             return centres, patches @ back[:, None] + functional.pad(centres[:, :, None], (0, 0, 0, 5))
 
+    def matrices(self) -> list[nn.Parameter]:
+        ends = (self.queries, self.centres.weight, self.fold.weight)
+        return [p for p in self.parameters() if p.ndim == 2 and p.shape[1] > 8 and not any(p is end for end in ends)]
+
     def loss(self, batch: dict[str, Tensor]) -> Tensor:
         """The Chamfer distances in centimetres of the completed cloud and, as in PoinTr, of the coarse centres."""
         centres, patches = self(batch["points"], batch["normals"])

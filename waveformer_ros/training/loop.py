@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
+from torch.optim import Optimizer
 from tqdm import tqdm
 
 from waveformer_ros.completion.checkpoints import Network, device_named, save
@@ -78,8 +79,8 @@ def fit(
 
     with processes(device) as (rank, target):
         network.to(target)
-        optimiser = _optimiser(network, weight_decay)
-        progress = _resume(work / "state.pt", identity, network, optimiser)
+        optimisers = _optimisers(network, weight_decay)
+        progress = _resume(work / "state.pt", identity, network, optimisers)
         if _agreed(progress.steps, target) != progress.steps:
             raise InputError(f"the machines hold different states in {work}: share it, or copy the first one's")
         loss_of = DistributedDataParallel(Loss(network)) if distributed.is_initialized() else Loss(network)
@@ -90,7 +91,7 @@ def fit(
             return _agreed(share, target)
 
         def keep() -> None:
-            state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+            state = {"network": network.state_dict(), "optimisers": [each.state_dict() for each in optimisers]}
             with staged(work / "state.pt") as scratch:
                 torch.save({"identity": identity, "progress": asdict(progress), **state}, scratch)
 
@@ -107,7 +108,7 @@ def fit(
                 network.train()
                 with torch.autocast(target.type, torch.bfloat16, enabled=bf16):
                     loss = loss_of(batch)
-                _descend(optimiser, loss, learning_rate * schedule(share))
+                _descend(network, optimisers, loss, learning_rate * schedule(share))
                 losses.append(loss.item())
                 progress.steps += 1
                 progress.seconds += clock() - began
@@ -178,26 +179,32 @@ def _has_bf16(device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def _optimiser(network: Network, weight_decay: float) -> torch.optim.Optimizer:
+def _optimisers(network: Network, weight_decay: float) -> list[Optimizer]:
+    """Muon for the hidden matrices, on which it learns more in a step, and AdamW for the rest."""
+    matrices = list(network.matrices())
+    rest = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
     groups = [
-        {"params": [p for p in network.parameters() if p.ndim > 1], "weight_decay": weight_decay},
-        {"params": [p for p in network.parameters() if p.ndim <= 1], "weight_decay": 0.0},
+        {"params": [p for p in rest if p.ndim > 1], "weight_decay": weight_decay},
+        {"params": [p for p in rest if p.ndim <= 1], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+    optimisers: list[Optimizer] = [torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)]
+    if matrices:
+        optimisers.append(torch.optim.Muon(matrices, weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw"))
+    return optimisers
 
 
-def _descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor, learning_rate: float) -> None:
-    optimiser.zero_grad()
+def _descend(network: Network, optimisers: list[Optimizer], loss: torch.Tensor, learning_rate: float) -> None:
+    network.zero_grad()
     loss.backward()
-    parameters = []
-    for group in optimiser.param_groups:
-        group["lr"] = learning_rate
-        parameters += group["params"]
-    if torch.nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT, foreach=True).isfinite():
-        optimiser.step()  # one bad batch must not ruin hours of training
+    if not torch.nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT, foreach=True).isfinite():
+        return  # one bad batch must not ruin hours of training
+    for optimiser in optimisers:
+        for group in optimiser.param_groups:
+            group["lr"] = learning_rate
+        optimiser.step()
 
 
-def _resume(path: Path, identity: dict[str, Any], network: Network, optimiser: torch.optim.Optimizer) -> Progress:
+def _resume(path: Path, identity: dict[str, Any], network: Network, optimisers: list[Optimizer]) -> Progress:
     if not path.exists():
         return Progress()
     try:
@@ -205,8 +212,9 @@ def _resume(path: Path, identity: dict[str, Any], network: Network, optimiser: t
         changed = [name for name in identity if state["identity"].get(name) != identity[name]]
         if not changed:
             network.load_state_dict(state["network"])
-            optimiser.load_state_dict(state["optimiser"])
+            for optimiser, stored in zip(optimisers, state["optimisers"], strict=True):
+                optimiser.load_state_dict(stored)
             return Progress(**state["progress"])
-    except (pickle.UnpicklingError, EOFError, OSError, RuntimeError, KeyError, TypeError) as error:
+    except (pickle.UnpicklingError, EOFError, OSError, RuntimeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"cannot resume from {path}, which is damaged: delete it to start again") from error
     raise InputError(f"{path.parent} holds a run that differs in its {changed[0]}: delete it, or give another folder")

@@ -17,7 +17,7 @@ from waveformer_ros.training.loop import Batches, Validate
 
 CLOUD_POINTS = 4096
 TARGET_POINTS = 1536
-BATCH = 16
+BATCH = 24
 FEWEST_SEEN = 12
 HIDDEN = np.pi  # the specular angle that is stored for a hidden point
 
