@@ -15,6 +15,7 @@ COMMANDS: tuple[str, ...] = (
     "convert",
     "inspect",
     "plan",
+    "emulate",
     "train",
 )
 

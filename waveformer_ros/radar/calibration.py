@@ -1,5 +1,6 @@
 """What `waveformer calibrate` finds, applied to a capture."""
 
+import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,8 @@ import numpy as np
 
 from waveformer_ros.errors import InputError
 from waveformer_ros.radar.capture import Batch, Capture, check_antenna_offsets
+
+_NAMES = {"path_bias", "antenna_offset"}
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,10 @@ class Calibration:
         from waveformer_ros.radar.parameters import read_parameter_file  # YAML is slow to import
 
         values = {name: value for section in read_parameter_file(path).values() for name, value in section.items()}
-        if not values.keys() & {"path_bias", "antenna_offset"}:
+        for name in values.keys() - _NAMES:
+            if near := difflib.get_close_matches(name, _NAMES, cutoff=0.85):
+                raise InputError(f"{path} has the parameter {name}: spell it {near[0]}")
+        if not values.keys() & _NAMES:
             raise InputError(f"{path} has neither path_bias nor antenna_offset: write it with `waveformer calibrate`")
         bias, offset = values.get("path_bias", 0.0), values.get("antenna_offset", [0.0] * 3)
         if type(bias) not in (int, float):

@@ -38,7 +38,8 @@ class Sweep:
             raise InputError(f"the sweep starts at {self.start:g} Hz, outside 1e9 to 1e12: give hertz, not gigahertz")
         if not 2 <= self.samples <= MAX_SAMPLES:
             raise InputError(f"the sweep has {self.samples} samples: it needs 2 to {MAX_SAMPLES}")
-        if not 1e3 <= self.step <= (largest := 10 * self.start / self.samples):
+        largest = 10 * self.start / self.samples
+        if not 1e3 <= self.step <= largest:
             raise InputError(
                 f"the frequency step is {self.step:g} Hz, outside 1000 to {largest:g}: give rising frequencies in hertz"
             )

@@ -9,7 +9,7 @@ from waveformer_ros.radar.capture import Capture
 from waveformer_ros.radar.npz import read_npz
 
 _KINDS = {".npz": "npz", ".mcap": "bag", ".db3": "bag", ".bin": "recording", ".cfg": "cfg"}
-_DEEPEST = 8  # from a data set's folder down to a processed image
+_DEEPEST = 9  # from a data set's folder down to a processed image
 _MAX_ENTRIES = 20_000  # that the search for a capture looks at
 
 
@@ -52,6 +52,9 @@ def open_capture(path: Path | str) -> Capture:
 def _mito_below(path: Path) -> Path:
     level = [path]
     for _ in range(_DEEPEST):
+        for folder in level:
+            if (image := folder / "processed_image.pkl").is_file():
+                raise _processed_only(image)
         entries = itertools.islice((entry for folder in level for entry in folder.glob("*")), _MAX_ENTRIES)
         level = sorted(entry for entry in entries if entry.is_dir())
         found = [folder for folder in level if (folder / mito.RAW_FOLDER).is_dir()]
@@ -60,9 +63,6 @@ def _mito_below(path: Path) -> Path:
             raise InputError(f"{path} is ambiguous, as it holds {len(found)} captures ({names}): name one of them")
         if found:
             return found[0]
-        for folder in level:
-            if (image := folder / "processed_image.pkl").is_file():
-                raise _processed_only(image)
     raise InputError(
         f"{path} holds no capture: a MITO los or nlos folder has {mito.RAW_FOLDER}, and a bag has metadata.yaml. "
         "Give an .npz or a .bin by its own name"

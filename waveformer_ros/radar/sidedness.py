@@ -23,19 +23,20 @@ class Sidedness:
 
     @property
     def verdict(self) -> str:
-        """Right, wrong, or unclear where there is no echo to tell by."""
-        given, best = self.decibels[self.layout], self.decibels[self.best]
-        return "unclear" if best < MARGIN_DB else "wrong" if best - given > MARGIN_DB else "right"
+        """Right, wrong, or unclear where the echoes are too weak to tell."""
+        best = self.decibels[self.best]
+        lead = best - self.decibels[self.layout]
+        if best >= MARGIN_DB and lead > MARGIN_DB:
+            return "wrong"
+        return "right" if best >= MARGIN_DB and lead < MARGIN_DB / 3 else "unclear"
 
     @property
     def complaint(self) -> str:
-        if self.verdict == "unclear":
-            return (
-                "no layout gives a one-sided range spectrum: check the chirp settings, and that the radar had a target"
-            )
+        if self.decibels[self.best] < MARGIN_DB:
+            return "no layout gives a one-sided range spectrum: check the chirp settings, and that there was a target"
         return (
-            f"the layout {self.layout} looks wrong: its range spectrum is {self.decibels[self.layout]:.1f} dB "
-            f"one-sided, against {self.decibels[self.best]:.1f} dB for {self.best}. "
+            f"the layout {self.layout} {'looks' if self.verdict == 'wrong' else 'may be'} wrong: its range spectrum is "
+            f"{self.decibels[self.layout]:.1f} dB one-sided, against {self.decibels[self.best]:.1f} dB for another. "
             f"Set --layout or chirp.layout to {self.best}"
         )
 

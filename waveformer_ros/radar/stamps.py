@@ -8,7 +8,7 @@ import numpy as np
 
 from waveformer_ros.errors import InputError
 
-SETTLING = 0.5  # seconds of stream before the first stamp
+SETTLING = 0.5  # seconds before the first stamp
 _BIN = 0.1  # seconds of stream, of which only the promptest packet is kept
 _MEMORY = 30.0  # seconds of stream that the line is fitted to
 _MAX_DRIFT = 2e-3  # far more than two crystals differ: it admits a frame period that was rounded
@@ -25,7 +25,9 @@ class StampFit:
 
     @property
     def settled(self) -> bool:
-        return bool(self._promptest) and (max(self._promptest) - min(self._promptest)) * _BIN >= SETTLING
+        """Counted in the host's time, as a backlog that comes all at once shows no prompt packet."""
+        arrivals = [offset + time for offset, time in self._promptest.values()]
+        return bool(arrivals) and arrivals[-1] - arrivals[0] >= SETTLING
 
     def observe(self, radar_times: np.ndarray, arrivals: np.ndarray) -> None:
         for time, arrival in zip(radar_times.tolist(), arrivals.tolist(), strict=True):

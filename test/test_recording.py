@@ -1,0 +1,116 @@
+"""A recorded .bin, through the commands."""
+
+import argparse
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from targets import coherence, point_capture, point_echoes, some_chirps
+
+from waveformer_ros.cli import main
+from waveformer_ros.cli.options import add_capture_arguments, capture_from
+from waveformer_ros.radar.cfg import RECOMMENDED, format_cfg
+from waveformer_ros.radar.npz import write_npz
+from waveformer_ros.radar.readers import open_capture
+
+CHIRPS = some_chirps(transmitters=(1, 3, 2), loops=2, layout="2-lane-qi")
+START = 1.7e9
+
+
+def pose(times):
+    """A radar that looks down, and turns as it moves."""
+    return np.outer(times, [0.05, 0.2, 0]) + np.array([0.55, 0, 0.23]), Rotation.from_euler(
+        "yz", np.column_stack([np.full(len(times), np.pi), times])
+    )
+
+
+@pytest.fixture
+def recording(tmp_path):
+    """The arguments for 600 chirps."""
+    positions, turns = pose(CHIRPS.times(np.arange(600)))
+    tx, rx = CHIRPS.antenna_offsets(np.arange(600))
+    signals = point_echoes(CHIRPS.sweep, positions + turns.apply(tx), rx @ turns.inv().as_matrix())
+    (tmp_path / "adc.bin").write_bytes(CHIRPS.wire.encode(1000 * signals))
+    (tmp_path / "radar.cfg").write_text(format_cfg(CHIRPS))
+    positions, turns = pose(times := np.arange(-1, 8) * 0.05)
+    np.savetxt(tmp_path / "poses.txt", np.column_stack([START + times, positions, turns.as_quat()]))
+    files = ["--cfg", tmp_path / "radar.cfg", "--poses", tmp_path / "poses.txt"]
+    return [str(part) for part in (tmp_path / "adc.bin", *files, "--start-time", START)]
+
+
+def opened(words):
+    add_capture_arguments(parser := argparse.ArgumentParser())
+    return capture_from(parser.parse_args(words))
+
+
+def inspected(capsys, *words):
+    assert main(["inspect", "--json", *map(str, words)]) == 0
+    facts = json.loads(capsys.readouterr().out)
+    assert all(isinstance(value, str | int | float) for value in facts.values())
+    return facts
+
+
+def test_a_recording_and_its_bag_focus(recording, tmp_path):
+    capture = opened(recording)
+    assert (capture.frames, capture.notes) == (600, ())
+    assert coherence(capture) > 0.999
+    assert main(["convert", *recording, str(tmp_path / "bag"), "--volume", "0", "1", "0", "1", "-1", "0"]) == 0
+    assert coherence(open_capture(tmp_path / "bag")) > 0.999
+    assert open_capture(tmp_path / "bag").volume == (0, 1, 0, 1, -1, 0)
+
+
+def test_zero_filled_and_cut_chirps_are_left_out(recording, tmp_path, capsys):
+    data = bytearray((tmp_path / "adc.bin").read_bytes()[:-100])
+    data[14560:16016] = bytes(1456)
+    (tmp_path / "adc.bin").write_bytes(data)
+    capture = opened(recording)
+    assert capture.frames == 597
+    assert coherence(capture) > 0.999
+    assert "2 of 599 chirps, in which lost packets" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda words: [*words, "--layout", "2-lane-iq"], "chirp.layout to 2-lane-qi"),
+        (lambda words: [*words[:-1], "0"], "one clock"),
+        (lambda words: [*words[:-1], "nan"], "one clock"),
+        (lambda words: words[:3], "add --poses, --start-time"),
+        (lambda words: [words[2], *words[1:]], "no recorded .bin"),
+        (lambda words: ["absent.bin", *words[1:]], "does not exist"),
+    ],
+)
+def test_a_wrong_recording_is_refused_in_one_line(recording, tmp_path, capsys, change, message):
+    assert main(["reconstruct", *change(recording), "-o", str(tmp_path / "out.ply")]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (tmp_path / "out.ply").exists()
+
+
+def test_inspect_judges_the_layout_with_whatever_it_is_given(recording, capsys):
+    assert inspected(capsys, recording[0])["layout"] == "2-lane-qi"
+    assert inspected(capsys, *recording[:3])["layout_looks"] == "right"
+    assert inspected(capsys, *recording)["path_y1_m"] == pytest.approx(0.06, abs=0.005)
+    wrong = inspected(capsys, *recording, "--layout", "4-lane-iq")
+    assert wrong["layout_looks"] == "wrong"
+    assert "2-lane-qi" in wrong["notes"]
+
+
+def test_inspect_gives_the_sweep_of_a_cfg_a_capture_and_a_bag(tmp_path, capsys):
+    write_npz(tmp_path / "a.npz", point_capture(some_chirps(samples=128, rate_ksps=4000.0).sweep))
+    assert main(["convert", str(tmp_path / "a.npz"), str(tmp_path / "bag")]) == 0
+    capsys.readouterr()
+    for path in (RECOMMENDED, tmp_path / "a.npz", tmp_path / "bag"):
+        facts = inspected(capsys, path)
+        assert (facts["start_frequency_hz"], facts["frequency_step_hz"], facts["samples"]) == (77.7e9, 25e6, 128)
+
+
+def test_inspect_loads_nothing_slow(tmp_path):
+    write_npz(tmp_path / "a.npz", point_capture())
+    script = "import sys; from waveformer_ros.cli import main; main(sys.argv[1:]); print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", script, "inspect", tmp_path / "a.npz"], text=True).split()
+    assert "frames" in printed
+    assert not {"torch", "scipy", "numba", "matplotlib"} & set(printed)

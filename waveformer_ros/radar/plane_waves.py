@@ -1,0 +1,67 @@
+"""Propagation of an aperture's plane-wave spectrum, as matrix products.
+
+A wave (kx, ky) of wavenumber k gains the phase kz * depth, with kz = sqrt(k^2 - kx^2 - ky^2). Its part at the band's
+middle is kept exactly. The small rest depends only on the wave's angle, so waves are sorted into thin rings that share
+it, and a sum over wavenumbers or depths becomes one matrix product a ring.
+"""
+
+import finufft
+import numpy as np
+import torch
+
+RINGS = 512
+NUFFT = {"eps": 2e-3, "upsampfac": 1.25, "modeord": 1, "dtype": "complex64"}
+
+
+def turn(phase: torch.Tensor) -> torch.Tensor:
+    """exp(j phase)."""
+    return torch.complex(phase.cos(), phase.sin())
+
+
+def transform(kind: int, shape: tuple[int, int], count: int) -> finufft.Plan:
+    """A plan for `count` non-uniform FFTs: from samples to a spectrum (kind 1), or back (kind 2)."""
+    return finufft.Plan(kind, shape, count, isign=-1 if kind == 1 else 1, nthreads=torch.get_num_threads(), **NUFFT)
+
+
+def angles(positions: np.ndarray, period: np.ndarray) -> np.ndarray:
+    """(N, 2) positions as the (2, N) coordinates of a non-uniform FFT."""
+    return np.ascontiguousarray((2 * np.pi * positions / period).T, np.float32)
+
+
+class PlaneWaves:
+    """The waves of an FFT grid of `shape` over `period` metres, up to the angle whose sine is `steepest`."""
+
+    def __init__(self, shape: tuple[int, int], period: np.ndarray, k: np.ndarray, steepest: float, device: str = "cpu"):
+        self.shape, self.k = shape, torch.tensor(k, dtype=torch.float32, device=device)
+        self.kx, self.ky = (
+            2 * torch.pi * torch.fft.fftfreq(n, length / n, device=device)
+            for n, length in zip(shape, period, strict=True)
+        )
+        across = (self.kx[:, None] ** 2 + self.ky**2).ravel()
+        kept = int((across < (steepest * k[0]) ** 2).sum())
+        rings = min(RINGS, kept)
+        order = torch.tensor(np.argsort(across.cpu().numpy()), device=device)
+        self._index = order[: kept - kept % rings]
+        # Waves outside every ring read the first wave's place, and are then zeroed.
+        self._place = torch.zeros_like(order).index_put_((self._index,), torch.arange(len(self._index), device=device))
+        self._inside = torch.zeros_like(across).index_fill_(0, self._index, 1)
+        in_rings, middle = across[self._index].view(rings, -1), self.k.mean()
+        self._kz_middle = (middle**2 - in_rings).sqrt()
+        ring = in_rings.mean(1, keepdim=True)
+        self.kz = (self.k**2 - ring).sqrt()  # (rings, K)
+        self._kz_rest = self.kz - (middle**2 - ring).sqrt()
+        self.kz_grid = (middle**2 - across).clamp(min=1).sqrt().view(shape)  # (X, Y), at the band's middle
+
+    def to_rings(self, grids: torch.Tensor) -> torch.Tensor:
+        """(N, X, Y) to (rings, N, waves)."""
+        return grids.flatten(1).index_select(1, self._index).view(len(grids), len(self.kz), -1).transpose(0, 1)
+
+    def to_grids(self, rings: torch.Tensor) -> torch.Tensor:
+        """(rings, N, waves) to (N, X, Y)."""
+        flat = rings.transpose(0, 1).flatten(1).index_select(1, self._place)
+        torch.view_as_real(flat).mul_(self._inside[:, None])
+        return flat.view(-1, *self.shape)
+
+    def phases(self, depths: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """exp(j kz depth) as two factors: (rings, depths, waves) and (rings, depths, K)."""
+        return turn(self._kz_middle[:, None] * depths[:, None]), turn(self._kz_rest[:, None] * depths[:, None])
