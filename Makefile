@@ -36,10 +36,12 @@ test: setup
 
 setup: .venv/ros/build.done .venv/ros/libusb.done
 
-.venv/ros/python.done: pyproject.toml scripts/tools.txt
+.venv/pyvenv.cfg:
 	$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) .venv
+
+.venv/ros/python.done: pyproject.toml scripts/tools.txt | .venv/pyvenv.cfg
 	$(PIP) -r scripts/tools.txt --editable ".[train]"
-	mkdir -p $(@D) && touch $@
+	@mkdir -p $(@D) && touch $@
 
 .venv/ros/wheels.done: scripts/ros-wheels.txt scripts/write_tf2_msgs.py | .venv/ros/python.done
 	$(PIP) -r scripts/ros-wheels.txt
@@ -47,19 +49,19 @@ setup: .venv/ros/build.done .venv/ros/libusb.done
 	$(COLCON) --base-paths .venv/ros/source --install-base .venv/ros/tf2
 	echo "$(VENV)/ros/tf2/$(SITE)" > .venv/$(SITE)/tf2_msgs.pth
 	ln -sfn "$(PREFIX)/lib" .venv/$(SITE)/ros_waveformer.libs  # where the wheels look for libraries
-	touch $@
+	@touch $@
 
 # The .pth file lets .venv/bin/python find the messages with nothing sourced. The checkout comes first: edits count at once.
 .venv/ros/build.done: .venv/ros/python.done $(WHEELS) package.xml CMakeLists.txt scripts/node.in \
 		$(wildcard msg/* action/* config/* launch/*.py)
 	$(COLCON) --paths . --install-base "$(PREFIX)"
-	printf '%s\n' "$(CURDIR)" "$(PREFIX)/$(SITE)" > .venv/$(SITE)/waveformer_ros.pth
-	echo 'import os; os.environ["AMENT_PREFIX_PATH"] = (os.getenv("AMENT_PREFIX_PATH", "") + ":$(PREFIX)").lstrip(":")' \
+	@printf '%s\n' "$(CURDIR)" "$(PREFIX)/$(SITE)" > .venv/$(SITE)/waveformer_ros.pth
+	@echo 'import os; os.environ["AMENT_PREFIX_PATH"] = (os.getenv("AMENT_PREFIX_PATH", "") + ":$(PREFIX)").lstrip(":")' \
 		>> .venv/$(SITE)/waveformer_ros.pth
-	touch $@
+	@touch $@
 
 # Only training needs open3d, and open3d needs libusb. Without the right to install it, its tests are skipped.
 .venv/ros/libusb.done: | .venv/ros/python.done
 	dpkg -s libusb-1.0-0 > /dev/null 2>&1 || (apt-get update -qq && apt-get install -qq -y libusb-1.0-0) \
 		|| echo "To train the paper's network, install libusb: sudo apt-get install libusb-1.0-0"
-	touch $@
+	@touch $@

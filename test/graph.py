@@ -1,0 +1,82 @@
+"""What the tests of the nodes share. Waits are long, so that a busy machine only makes a test slow."""
+
+import functools
+import uuid
+
+import numpy as np
+import pytest
+
+pytest.importorskip("waveformer_ros.msg", reason="the nodes need `make setup`")
+
+from scipy.spatial import KDTree
+from std_srvs.srv import Trigger
+
+from waveformer_ros.nodes import topics
+from waveformer_ros.nodes.client import session
+from waveformer_ros.simulation.rig import Rig, simulate
+from waveformer_ros.simulation.scenes import demo_scene
+
+WAIT = 120
+
+
+@functools.cache
+def small_capture(objects=1):
+    return simulate(demo_scene(1, objects), Rig(aperture=(0.24, 0.24), frame_step=0.0018))
+
+
+def own_session():
+    return session(f"/test_{uuid.uuid4().hex[:8]}")
+
+
+def heard(client, topic):
+    """A list that fills with the topic's messages."""
+    messages = []
+    topic.subscribe(client, messages.append)
+    return messages
+
+
+def call(client, service):
+    caller = client.create_client(Trigger, service)
+    client.until(caller.service_is_ready, WAIT)
+    return client.until(caller.call_async(Trigger.Request()).result, WAIT)
+
+
+def outcome(client, handle):
+    """The goal's final state and its result's status."""
+    answer = client.until(handle.get_result_async().result, WAIT)
+    return answer.status, answer.result.status
+
+
+def status_of(client, state, words=""):
+    def find():
+        return next((status for status in client.statuses if status.state == state and words in status.reason), None)
+
+    return client.until(find, WAIT)
+
+
+def assert_no_cloud(client):
+    """Once the selection node has caught up: neither a repeat nor a latched sample."""
+    client.until(lambda: said_by_selection(client), WAIT)
+    client.linger(0.3)
+    client.cloud, latched = None, []
+    subscription = topics.CLOUD.subscribe(client, latched.append)
+    client.linger(0.8)
+    client.destroy_subscription(subscription)
+    assert client.cloud is None and not latched
+
+
+def said_by_selection(client):
+    last = client.statuses[-1]
+    return any(
+        (status.source, status.run, status.state) == ("selection", last.run, last.state) for status in client.statuses
+    )
+
+
+def points_of(table):
+    return np.c_[table["x"], table["y"], table["z"]]
+
+
+def distances(table, other):
+    """From each point of either cloud to the other."""
+    a, b = points_of(table), points_of(other)
+    return np.r_[KDTree(a).query(b)[0], KDTree(b).query(a)[0]]

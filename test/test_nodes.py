@@ -1,0 +1,239 @@
+"""The three real nodes, on replayed scans."""
+
+import os
+import signal
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from graph import WAIT, assert_no_cloud, call, heard, outcome, own_session, points_of, small_capture, status_of
+
+# isort: split
+from action_msgs.msg import GoalStatus
+from rclpy.serialization import deserialize_message
+from rosbags.rosbag2 import Reader
+from std_msgs.msg import Header
+from waveformer_ros.action import Scan
+from waveformer_ros.msg import Measurements, Status
+from waveformer_ros.pipeline import reconstruct
+
+from waveformer_ros.nodes import topics
+from waveformer_ros.nodes.bridge import WINDOW
+from waveformer_ros.nodes.conversions import to_measurements
+from waveformer_ros.output.ply import cloud_table
+from waveformer_ros.radar import bags, messages
+from waveformer_ros.radar.npz import write_npz
+
+PARAMETERS = {"repeat_period": 0.2, "scan_timeout": 6, "preview_period": 0.2, "grasps": 2}
+
+
+@pytest.fixture(scope="module")
+def scan(tmp_path_factory):
+    folder, capture = tmp_path_factory.mktemp("scan"), small_capture()
+    write_npz(folder / "a scan: 1.npz", capture)
+    bags.write_bag(folder / "bag", capture, "base_link")
+    with Reader(folder / "bag") as reader:
+        recorded = [raw for _, _, raw in reader.messages(reader.topics["/radar/measurements"].connections)]
+    table = cloud_table(reconstruct(capture))
+    assert len(table) and len(recorded) > 3
+    return SimpleNamespace(
+        npz=folder / "a scan: 1.npz", bag=folder / "bag", raw=recorded, table=table, frames=capture.frames
+    )
+
+
+@pytest.fixture(scope="module")
+def shared():
+    with own_session() as client:
+        for name in ("reconstruction", "selection"):
+            client.runner.start(name, PARAMETERS)
+        client.player = topics.MEASUREMENTS.publisher(client)
+        client.until(client.player.get_subscription_count, WAIT)
+        status_of(client, Status.IDLE, "waiting for measurements")
+        yield client
+
+
+@pytest.fixture
+def client(shared):
+    shared.linger(0.2)
+    shared.statuses.clear()
+    before = set(shared.subscriptions)
+    yield shared
+    if "bridge" in shared.runner.processes:
+        shared.runner.stop("bridge")
+    for subscription in set(shared.subscriptions) - before:
+        shared.destroy_subscription(subscription)
+
+
+def play(client, recorded):
+    """As `ros2 bag play` does: the bag's bytes, with no heed of the reader."""
+    client.statuses.clear()
+    for raw in recorded:
+        client.player.publish(bytes(raw) if isinstance(raw, bytes | memoryview) else raw)
+
+
+def assert_cloud(client, scan):
+    assert status_of(client, Status.DONE).frames == scan.frames
+    table = client.table(WAIT)
+    np.testing.assert_allclose(points_of(table), points_of(scan.table), atol=1e-5)
+    for name in ("nx", "ny", "nz", "error", "measured", "object"):
+        np.testing.assert_allclose(table[name], scan.table[name], atol=1e-4)
+
+
+def start_slow_replay(client, scan, seconds):
+    client.runner.start("bridge", {"input": str(scan.npz), "rate": scan.frames / seconds})
+    client.until(lambda: any(status.frames for status in client.statuses if status.state == Status.SCANNING), WAIT)
+
+
+def test_the_topic_gives_the_shape_of_the_library_and_a_second_scan_the_same(client, scan):
+    poses, grasps, meshes = heard(client, topics.TF), heard(client, topics.GRASPS), heard(client, topics.MESHES)
+    client.runner.start("bridge", {"input": str(scan.npz)})
+    assert_cloud(client, scan)
+    first = client.verdict()
+    assert client.until(lambda: meshes and meshes[-1].meshes and grasps, WAIT)[-1].header.frame_id == "base"
+    assert {(pose.header.frame_id, pose.child_frame_id) for tf in poses for pose in tf.transforms} == {
+        ("base", "radar")
+    }
+
+    client.linger(0.5)
+    state, second = outcome(client, client.start_scan())
+    assert (state, second.state, second.objects) == (GoalStatus.STATUS_SUCCEEDED, Status.DONE, first.objects)
+    assert second.scan != first.scan
+    assert_cloud(client, scan)
+
+    assert call(client, topics.CLEAR_SERVICE).success
+    status_of(client, Status.IDLE, "cleared")
+    assert_no_cloud(client)
+    assert not meshes[-1].meshes and not grasps[-1].grasps
+
+
+def test_the_bridge_replays_a_bag_in_the_frame_of_the_bag(client, scan):
+    client.runner.start("bridge", {"input": str(scan.bag)})
+    assert_cloud(client, scan)
+    client.until(lambda: client.static[client.cloud.header.frame_id].header.frame_id == "base_link", WAIT)
+
+
+def test_a_looped_bag_needs_no_tf_and_gives_its_cloud_each_time(client, scan):
+    runs = set()
+    for _ in range(2):
+        play(client, scan.raw[:1])
+        status_of(client, Status.SCANNING)
+        if runs:
+            assert_no_cloud(client)
+        play(client, scan.raw[1:])
+        assert_cloud(client, scan)
+        runs.add(client.verdict().run)
+    assert len(runs) == 2
+
+
+@pytest.mark.parametrize(
+    ("damage", "reason"),
+    [
+        (lambda raw: raw[1:], "batch 1 came where 0 was due"),  # --start-offset
+        (lambda raw: raw[:1] + raw[2:], "batch 2 came where 1 was due"),
+        (lambda raw: raw[:-1], "no end marker"),
+    ],
+)
+def test_missing_measurements_fail_the_scan_and_leave_no_cloud(client, scan, damage, reason):
+    play(client, damage(scan.raw))
+    status_of(client, Status.FAILED, reason)
+    assert_no_cloud(client)
+
+
+def test_a_wrong_message_fails_only_its_own_scan(client, scan):
+    message = deserialize_message(bytes(scan.raw[0]), Measurements)
+    message.start_frequency = 77.5
+    play(client, [message])
+    status_of(client, Status.FAILED, "not gigahertz")
+    play(client, scan.raw)
+    assert_cloud(client, scan)
+
+
+def test_nothing_there_is_a_status_and_no_cloud(client):
+    capture = small_capture(objects=0)
+    encoder = messages.Encoder(capture.sweep, capture.volume)
+    play(
+        client,
+        [to_measurements(Header(frame_id="base"), one) for one in (*encoder.encode(capture.whole()), encoder.end())],
+    )
+    assert client.verdict(WAIT).state == Status.EMPTY
+    assert_no_cloud(client)
+
+
+def test_a_bad_input_is_a_clear_status(client, tmp_path):
+    client.runner.start("bridge", {"input": str(tmp_path / "absent.npz")})
+    status_of(client, Status.FAILED, "absent.npz does not exist")
+
+
+def test_replay_waits_for_a_stalled_reader_and_previews_come_meanwhile(client, scan):
+    sent, previews = heard(client, topics.MEASUREMENTS), heard(client, topics.PREVIEW)
+    receipts = heard(client, topics.RECEIPTS)
+    start_slow_replay(client, scan, 8)
+    reader = client.runner.processes["reconstruction"]
+    reader.send_signal(signal.SIGSTOP)
+    try:
+        client.linger(2)
+        assert sent[-1].number - receipts[-1].number <= WINDOW + 1
+    finally:
+        reader.send_signal(signal.SIGCONT)
+    assert status_of(client, Status.DONE).frames == scan.frames
+    assert any(preview.width for preview in previews)
+    client.until(lambda: not previews[-1].width, WAIT)
+
+
+def test_a_busy_bridge_refuses_a_goal_and_a_goal_can_be_cancelled(client, scan):
+    start_slow_replay(client, scan, 600)
+    state, status = outcome(client, client.start_scan())
+    assert state == GoalStatus.STATUS_ABORTED and "is under way" in status.reason
+    call(client, topics.CLEAR_SERVICE)
+    client.linger(0.5)
+    assert "lower first" in outcome(client, client.start_scan(Scan.Goal(volume=[1.0, 0.0] * 3)))[1].reason
+
+    handle = client.start_scan()
+    client.until(lambda: client.feedback.frames, WAIT)
+    assert client.feedback.progress == pytest.approx(client.feedback.frames / scan.frames)
+    handle.cancel_goal_async()
+    assert outcome(client, handle)[0] == GoalStatus.STATUS_CANCELED
+    status_of(client, Status.FAILED, "cancelled")
+
+
+def test_a_killed_and_restarted_selection_node_gives_the_cloud_again(client, scan):
+    play(client, scan.raw)
+    assert_cloud(client, scan)
+    client.runner.processes["selection"].kill()
+    client.runner.stop("selection")
+    client.linger(0.3)
+    client.runner.start("selection", PARAMETERS)
+    assert_cloud(client, scan)
+
+
+def test_a_reconstruction_node_that_is_killed_or_leaves_ends_in_a_clear_status(client, scan):
+    start_slow_replay(client, scan, 6)
+    client.runner.processes["reconstruction"].kill()
+    client.runner.stop("reconstruction")
+    # No /clock is published: a node whose timers followed it would never report.
+    client.runner.start("reconstruction", PARAMETERS | {"use_sim_time": True})
+    status_of(client, Status.FAILED)
+    client.runner.stop("bridge")
+    play(client, scan.raw)
+    assert_cloud(client, scan)
+
+    client.runner.stop("reconstruction")
+    status_of(client, Status.FAILED, "the reconstruction node has gone")
+    assert_no_cloud(client)
+
+
+def test_the_demo_saves_the_cloud_that_it_received(scan, tmp_path):
+    import trimesh
+
+    command = [sys.executable, "-m", "waveformer_ros.nodes.demo", "--output", tmp_path]
+    environment = os.environ | {"ROS_DOMAIN_ID": str(int(os.environ["ROS_DOMAIN_ID"]) + 1)}
+    subprocess.run([*command, scan.bag], env=environment, check=True, timeout=2 * WAIT)
+    np.testing.assert_allclose(trimesh.load(tmp_path / "cloud.ply").vertices, points_of(scan.table), atol=1e-5)
+    assert (tmp_path / "cloud.png").read_bytes().startswith(b"\x89PNG")
+
+    refusal = subprocess.run(
+        [*command, tmp_path / "absent"], env=environment, capture_output=True, text=True, timeout=WAIT
+    )
+    assert refusal.returncode == 2 and len(refusal.stderr.splitlines()) == 1

@@ -1,0 +1,18 @@
+"""Which executables start, and with what, for the launch file and the runner alike."""
+
+import tempfile
+import uuid
+from pathlib import Path
+
+from waveformer_ros.simulation.emulator import CARD_ADDRESS
+
+NODES = ("bridge", "reconstruction", "selection")
+
+
+def lineup(source: str, method: str) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The executables, and the parameters that override the file. An empty argument leaves the file's value."""
+    overrides = {name: value for name, value in (("input", source), ("method", method)) if value}
+    if source != "emulated":
+        return NODES, overrides
+    port = Path(tempfile.gettempdir()) / f"waveformer_radar_{uuid.uuid4().hex[:8]}"
+    return (*NODES, "emulator"), overrides | {"input": "live", "card_address": CARD_ADDRESS, "serial_port": str(port)}

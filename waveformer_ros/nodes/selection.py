@@ -1,0 +1,144 @@
+"""The selection node: candidates in; the cloud, and all that a planner needs, out."""
+
+from copy import copy
+from importlib.util import find_spec
+
+from tf2_msgs.msg import TFMessage
+
+from waveformer_ros.grasping.grasps import plan_grasps
+from waveformer_ros.grasping.gripper import Gripper
+from waveformer_ros.msg import Candidates, Grasp, Grasps, Meshes, Status
+from waveformer_ros.nodes import clouds, markers, topics
+from waveformer_ros.nodes.base import BaseNode, run
+from waveformer_ros.nodes.conversions import from_candidates, to_mesh, to_pose
+from waveformer_ros.nodes.status import RECONSTRUCTION, SELECTION, Voice
+from waveformer_ros.output.meshes import simplified
+from waveformer_ros.results import Reconstruction
+from waveformer_ros.selection.choice import select
+
+_STANDING = Status.SCANNING, Status.DONE, Status.EMPTY  # the states of a run whose candidates hold
+_ABSENCES = 3  # checks in a row that must miss the reconstruction node, since discovery lags
+
+
+class SelectionNode(BaseNode):
+    """Shows candidates only while the reconstruction node's latest status vouches for them.
+
+    That depends on neither the order in which the two topics arrive nor on who was started, or restarted, first.
+    """
+
+    def __init__(self) -> None:
+        super().__init__("selection")
+        self._gripper = Gripper(**self.group("gripper"))
+        self._cloud = topics.Retractable(self, topics.CLOUD)
+        self._static = topics.TF_STATIC.publisher(self)
+        self._meshes = topics.MESHES.publisher(self)
+        self._grasps = topics.GRASPS.publisher(self)
+        self._markers = topics.MARKERS.publisher(self)
+        self._voice = Voice(self, SELECTION)
+        self._scene = None
+        if find_spec("moveit_msgs"):
+            from waveformer_ros.nodes.planning_scene import PlanningScene
+
+            self._scene = PlanningScene(self)
+        self._upstream = Status()
+        self._candidates: Candidates | None = None
+        self._shown: Candidates | None = None
+        self._absences = 0
+        topics.STATUS.subscribe(self, self._on_status)
+        topics.CANDIDATES.subscribe(self, self._on_candidates)
+        self.every(self.values["repeat_period"], self._send_cloud)
+        self.every(0.5, self._watch)
+
+    def _on_status(self, status: Status) -> None:
+        if status.source == RECONSTRUCTION:
+            self._upstream = status
+            self._update()
+
+    def _on_candidates(self, candidates: Candidates) -> None:
+        self._candidates = candidates
+        self._update()
+
+    def _update(self) -> None:
+        upstream, candidates, said = self._upstream, self._candidates, self._voice.last
+        if candidates is None or candidates.run != upstream.run or upstream.state not in _STANDING:
+            self._withdraw()
+            if said.state and (said.run, said.state) != (upstream.run, upstream.state):
+                self._voice.repeat(upstream)
+        elif self._shown is None or self._shown.run != candidates.run:
+            self._withdraw()
+            try:
+                self._show(candidates)
+            except Exception as error:
+                self._fail(self.explain(error))
+
+    def _show(self, candidates: Candidates) -> None:
+        self._shown = candidates
+        reconstruction = select(from_candidates(candidates))
+        count = len(reconstruction.objects)
+        if count:
+            frame = clouds.optical_frame(self.get_namespace())
+            optical = clouds.optical_transform(
+                self.header(candidates.header.frame_id), frame, reconstruction.proposal.view
+            )
+            self._static.publish(TFMessage(transforms=[optical]))
+            self._cloud.publish(clouds.to_cloud(reconstruction, optical))
+        self._show_to_planners(candidates, reconstruction)
+        about = copy(self._upstream)
+        about.objects, about.frames = count, candidates.frames
+        found = f"{count} object{'s' * (count > 1)}" if count else "nothing there"
+        self._voice.say(about, Status.DONE if count else Status.EMPTY, "; ".join([found, *candidates.notes]))
+
+    def _show_to_planners(self, candidates: Candidates, reconstruction: Reconstruction) -> None:
+        header = self.header(candidates.header.frame_id)
+        meshes = [to_mesh(*simplified(shape)) for shape in reconstruction.objects]
+        self._meshes.publish(Meshes(header=header, meshes=meshes))
+        if self._scene:
+            self._scene.show(header.frame_id, meshes, candidates.panels)
+        count = self.values["grasps"]
+        grasps = plan_grasps(reconstruction, self._gripper, count) if count else ()
+        ranked = [
+            Grasp(
+                object=int(grasp.object),
+                pose=to_pose(grasp.position, grasp.rotation),
+                **{name: float(getattr(grasp, name)) for name in ("width", "opening", "score")},
+            )
+            for grasp in grasps
+        ]
+        self._grasps.publish(Grasps(header=header, grasps=ranked))
+        self._markers.publish(markers.of_scene(header.frame_id, meshes, candidates.panels, grasps, self._gripper))
+
+    def _withdraw(self) -> None:
+        if self._shown is None:
+            return
+        header, self._shown = self.header(self._shown.header.frame_id), None
+        self._cloud.retract()
+        self._meshes.publish(Meshes(header=header))
+        self._grasps.publish(Grasps(header=header))
+        self._markers.publish(markers.none(header.frame_id))
+        if self._scene:
+            self._scene.clear()
+
+    def _send_cloud(self) -> None:
+        if (cloud := self._cloud.message) is not None:
+            cloud.header = self.header(cloud.header.frame_id)
+            self._cloud.publish(cloud)
+
+    def _watch(self) -> None:
+        """Without the reconstruction node, a new scan would go unnoticed."""
+        present = self.count_publishers(self.resolve_topic_name(topics.RECEIPTS.name))
+        self._absences = 0 if present else self._absences + 1
+        if self._absences >= _ABSENCES and self._upstream.state in _STANDING:
+            self._fail("the reconstruction node has gone: start it, and scan again")
+
+    def _fail(self, reason: str) -> None:
+        self._withdraw()
+        self._voice.say(self._upstream, Status.FAILED, reason)
+        self._upstream, self._candidates = self._voice.last, None
+
+    def destroy_node(self) -> None:
+        self._withdraw()
+        super().destroy_node()
+
+
+def main() -> int:
+    return run(SelectionNode)
