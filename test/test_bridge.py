@@ -1,6 +1,5 @@
 """The bridge on an emulated card, with the test as the robot."""
 
-import socket
 import subprocess
 import sys
 import time
@@ -15,6 +14,7 @@ from graph import WAIT, call, distances, heard, outcome, own_session, small_capt
 from action_msgs.msg import GoalStatus
 from builtin_interfaces.msg import Duration
 from scipy.spatial.transform import Rotation
+from targets import free_ports
 from tf2_msgs.msg import TFMessage
 from waveformer_ros.action import Scan
 from waveformer_ros.msg import Status
@@ -50,17 +50,11 @@ def client(shared):
         shared.destroy_timer(timer)
 
 
-def free_port():
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 @contextmanager
 def rig(client, folder, frames=None, faults=None, listen=False, **parameters):
     whole = small_capture()
     capture = Capture.of(whole.sweep, whole.whole()[:frames])
-    ports = {"command_port": free_port(), "data_port": free_port()}
+    ports = free_ports()
     with Emulator(capture, faults=faults, **ports) as emulator:
         (folder / "radar.cfg").write_text(emulator.cfg_text)
         parameters |= ports | emulator.chirps.parameters()

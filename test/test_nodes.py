@@ -92,15 +92,14 @@ def test_the_topic_gives_the_shape_of_the_library_and_a_second_scan_the_same(cli
     assert_cloud(client, scan)
     first = client.verdict()
     assert client.until(lambda: meshes and meshes[-1].meshes and grasps, WAIT)[-1].header.frame_id == "base"
-    assert {(pose.header.frame_id, pose.child_frame_id) for tf in poses for pose in tf.transforms} == {
-        ("base", "radar")
-    }
 
     client.linger(0.5)
     state, second = outcome(client, client.start_scan())
     assert (state, second.state, second.objects) == (GoalStatus.STATUS_SUCCEEDED, Status.DONE, first.objects)
     assert second.scan != first.scan
     assert_cloud(client, scan)
+    links = {(pose.header.frame_id, pose.child_frame_id) for message in poses for pose in message.transforms}
+    assert links == {("base", "radar")} and "radar_rx3" in client.static
 
     assert call(client, topics.CLEAR_SERVICE).success
     status_of(client, Status.IDLE, "cleared")
@@ -169,7 +168,7 @@ def test_a_bad_input_is_a_clear_status(client, tmp_path):
 def test_replay_waits_for_a_stalled_reader_and_previews_come_meanwhile(client, scan):
     sent, previews = heard(client, topics.MEASUREMENTS), heard(client, topics.PREVIEW)
     receipts = heard(client, topics.RECEIPTS)
-    start_slow_replay(client, scan, 8)
+    start_slow_replay(client, scan, 6)
     reader = client.runner.processes["reconstruction"]
     reader.send_signal(signal.SIGSTOP)
     try:
@@ -209,14 +208,14 @@ def test_a_killed_and_restarted_selection_node_gives_the_cloud_again(client, sca
 
 
 def test_a_reconstruction_node_that_is_killed_or_leaves_ends_in_a_clear_status(client, scan):
-    start_slow_replay(client, scan, 6)
+    start_slow_replay(client, scan, 4)
     client.runner.processes["reconstruction"].kill()
     client.runner.stop("reconstruction")
     # No /clock is published: a node whose timers followed it would never report.
     client.runner.start("reconstruction", PARAMETERS | {"use_sim_time": True})
     status_of(client, Status.FAILED)
-    client.runner.stop("bridge")
-    play(client, scan.raw)
+    client.linger(1.0)
+    assert outcome(client, client.start_scan())[0] == GoalStatus.STATUS_SUCCEEDED
     assert_cloud(client, scan)
 
     client.runner.stop("reconstruction")

@@ -33,11 +33,11 @@ import sys, rclpy
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import PointCloud2
 rclpy.init()
-node, stamps = rclpy.create_node("outside"), []
-node.create_subscription(PointCloud2, sys.argv[1], lambda cloud: stamps.append(cloud.header.stamp), qos_profile_sensor_data)
-while len(stamps) < 12:
+node, clouds = rclpy.create_node("outside"), []
+node.create_subscription(PointCloud2, sys.argv[1], clouds.append, qos_profile_sensor_data)
+while len(clouds) < 12:
     rclpy.spin_once(node)
-print(*(stamp.sec + stamp.nanosec * 1e-9 for stamp in stamps))
+print(*(cloud.header.stamp.sec + cloud.header.stamp.nanosec * 1e-9 for cloud in clouds))
 """
 
 
