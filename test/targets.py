@@ -40,7 +40,7 @@ def read_or_refuse(read):
         try:
             return read()
         except InputError as error:
-            assert "\n" not in str(error)
+            assert "\n" not in str(error), str(error)
             raise
 
 

@@ -2,6 +2,8 @@ import json
 import pickle
 import shutil
 import tracemalloc
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -137,9 +139,10 @@ def test_a_path_too_high_or_too_low_finds_the_capture(folder, tmp_path):
 
 
 def test_los_beside_nlos_is_ambiguous(folder):
-    shutil.copytree(folder, folder.with_name("los"))
-    with pytest.raises(InputError, match=r"ambiguous.*los, nlos"):
-        open_capture(folder.parent)
+    for make in (Path.mkdir, partial(shutil.copytree, folder, dirs_exist_ok=True)):
+        make(folder.with_name("los"))
+        with pytest.raises(InputError, match=r"ambiguous.*los, nlos"):
+            open_capture(folder.parent)
 
 
 def test_a_processed_image_says_what_it_lacks(folder):

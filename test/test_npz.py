@@ -86,7 +86,7 @@ def test_a_wrong_array_is_refused_with_the_file_name(tmp_path, key, change, mess
 def test_a_missing_key_a_cut_file_and_a_false_shape_are_refused(tmp_path):
     path = tmp_path / "a.npz"
     np.savez(path, image=np.zeros(3))
-    with pytest.raises(InputError, match="lacks the array 'signals'; it has image"):
+    with pytest.raises(InputError, match=r"lacks the array 'signals'; it has \['image'\]"):
         open_capture(path)
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(InputError, match="cut short"):

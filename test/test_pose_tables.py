@@ -58,6 +58,8 @@ def test_a_level_path_may_lack_the_orientation(tmp_path):
         (HEADER + ROWS[:-15], "line 5 has 5 columns"),
         (HEADER + ROWS.replace("0.52", "nan"), "line 4.*finite"),
         (HEADER + ROWS.replace("0.5,", ",", 1), "line 2"),
+        (HEADER + ROWS.replace("0.5,", "#REF!,", 1), "line 2"),
+        (ROWS.replace("1700000000.", "1700000000000."), "give seconds"),
         (ROWS.replace("0.52", "520"), "millimetres"),
         (HEADER.replace(",x,", ",x (mm),") + ROWS, "in mm"),
         (ROWS.replace("0.6,0.8", "180,0"), "quaternion of length 180"),

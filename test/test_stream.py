@@ -129,4 +129,6 @@ def test_any_datagrams_give_whole_chirps_with_rising_stamps(datagrams):
 
 def test_a_backlog_at_the_start_does_not_delay_the_stamps():
     radar_times = np.arange(2000) * 0.003
-    np.testing.assert_allclose(fitted(radar_times, 50 + np.maximum(radar_times, 1.0)), 50 + radar_times, atol=1e-6)
+    np.testing.assert_allclose(
+        fitted(radar_times, 50 + np.maximum(radar_times, 2.0)), 50 + radar_times, rtol=0, atol=1e-6
+    )

@@ -66,7 +66,7 @@ class Archive:
 
     def member(self, key: str) -> Member:
         if key not in self.keys:
-            raise InputError(f"it lacks the array {key!r}; it has {', '.join(self.keys[:12]) or 'none'}")
+            raise InputError(f"it lacks the array {key!r}; it has {self.keys[:12]}")
         entry = self._file.infolist()[self.keys.index(key)]
         return Member(key, self._file.open(entry), entry.file_size)
 

@@ -72,4 +72,5 @@ def read_plain(path: Path) -> object:
     except InputError as error:
         raise InputError(f"{path} is refused: {error}") from None
     except Exception as error:  # a damaged pickle can raise anything
-        raise InputError(f"{path} is empty, cut short or no pickle ({error!s:.80}): copy it again") from None
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path} is empty, cut short or no pickle ({cause:.80}): copy it again") from None

@@ -24,6 +24,7 @@ _NAMES = {
 }
 _UNIT = re.compile(r"(.+?)_(m|s|secs?|seconds|met(?:re|er)s|mm|cm|in|ms|us|ns)")
 _ANGLES = re.compile(r"roll|pitch|yaw|r_?[xyz]|[abcw]|rot.*|q.?\d?")
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]{3,6}[!?]).*")  # but no spreadsheet's error, such as #REF!
 _SEPARATORS = ";\t|,"
 _MAX_PREAMBLE = 1000  # lines
 
@@ -34,6 +35,8 @@ def read_poses(path: Path, notes: list[str] | None = None) -> PoseHistory:
     try:
         table = _parse(text)
         times, positions = table[:, 0], table[:, 1:4]
+        if (latest := np.abs(times).max()) > 1e11:
+            raise InputError(f"its times reach {latest:g}, over the limit of 1e11: give seconds, not ms or ns")
         check_positions(positions)
         order = np.argsort(times, kind="stable")
         moved = np.abs(np.diff(positions[order], axis=0)).max(axis=1) > 1e-4
@@ -90,7 +93,7 @@ def _first_row(lines: list[str]) -> tuple[int, str]:
 
 def _rows(lines: list[str], first: int, separator: str) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(lines[first:], first + 1):
-        line = line.partition("#")[0]
+        line = _COMMENT.sub("", line)
         if line.lstrip().startswith(("%", "//")):
             continue
         try:

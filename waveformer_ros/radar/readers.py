@@ -58,6 +58,8 @@ def _mito_below(path: Path) -> Path:
         entries = itertools.islice((entry for folder in level for entry in folder.glob("*")), _MAX_ENTRIES)
         level = sorted(entry for entry in entries if entry.is_dir())
         found = [folder for folder in level if (folder / mito.RAW_FOLDER).is_dir()]
+        if len(found) == 1 and len(pair := [f for f in level if f.name in ("los", "nlos")]) > 1:
+            found = pair  # even if one lacks its raw data, it may be the one that was meant
         if len(found) > 1:
             names = ", ".join(str(folder.relative_to(path)) for folder in found[:4]) + (", ..." if found[4:] else "")
             raise InputError(f"{path} is ambiguous, as it holds {len(found)} captures ({names}): name one of them")

@@ -27,7 +27,7 @@ class StampFit:
     def settled(self) -> bool:
         """Counted in the host's time, as a backlog that comes all at once shows no prompt packet."""
         arrivals = [offset + time for offset, time in self._promptest.values()]
-        return bool(arrivals) and arrivals[-1] - arrivals[0] >= SETTLING
+        return self._last is not None or (bool(arrivals) and arrivals[-1] - arrivals[0] >= SETTLING)
 
     def observe(self, radar_times: np.ndarray, arrivals: np.ndarray) -> None:
         for time, arrival in zip(radar_times.tolist(), arrivals.tolist(), strict=True):
@@ -38,7 +38,7 @@ class StampFit:
 
     def check_rate(self) -> None:
         lag, span = self._trend()
-        if abs(lag) > max(_MAX_LAG, _MAX_DRIFT * span):
+        if self._last is not None and abs(lag) > max(_MAX_LAG, _MAX_DRIFT * span):
             raise InputError(
                 f"{span:.2f} s of chirps took {span + lag:.2f} s to arrive, so their stamps would be wrong: "
                 "check the frame period, loops, samples and receivers against the radar's own settings"
@@ -46,6 +46,9 @@ class StampFit:
 
     def stamps(self, radar_times: np.ndarray) -> np.ndarray:
         """Host times for rising radar times, which follow those of the last call."""
+        if self._last is None:  # what came before the promptest packet may be a backlog, which is no drift
+            _, first = min(self._promptest.values())
+            self._promptest = {key: pair for key, pair in self._promptest.items() if pair[1] >= first}
         lag, span = self._trend()
         drift = np.clip(lag / span, -_MAX_DRIFT, _MAX_DRIFT)
         offsets, times = np.array(list(self._promptest.values())).T

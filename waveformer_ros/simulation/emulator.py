@@ -169,7 +169,7 @@ class Emulator:
                 *lines, self._typed = (self._typed + os.read(self._terminal, 4096)).split(b"\n")
                 for line in lines:
                     command = line.decode("ascii", "replace").strip()
-                    os.write(self._terminal, f"{command}\n\r{self._execute(command)}\n\rmmwDemo:/>".encode())
+                    os.write(self._terminal, f"{command}\n{self._execute(command)}\n\rmmwDemo:/>".encode())
 
     def _obey(self, code: int, payload: bytes) -> int:
         """The card's status."""
