@@ -35,7 +35,7 @@ install(DIRECTORY config examples launch DESTINATION share/${PROJECT_NAME} PATTE
 
 find_package(launch_testing_ament_cmake QUIET)
 if(BUILD_TESTING AND launch_testing_ament_cmake_FOUND)
-  add_launch_test(test/test_launch.py TIMEOUT 300)
+  add_launch_test(test/outside_client.py TIMEOUT 300)
 endif()
 
 ament_export_dependencies(rosidl_default_runtime)

@@ -1,12 +1,13 @@
 """The bridge, the reconstruction node and the selection node."""
 
+import json
 import os
+import tempfile
 from pathlib import Path
 
 from ament_index_python import get_package_share_path
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
 from waveformer_ros.nodes.lineup import lineup
@@ -25,6 +26,13 @@ def stop_if_misconfigured(event, _):
     return Shutdown(reason="a node is wrongly configured") if event.returncode == 2 else None
 
 
+def file_of(overrides):
+    """Under a pattern of their own, they win over every section of the user's files. Under /** they would not."""
+    with tempfile.NamedTemporaryFile("w", prefix="launch_params_", delete=False) as file:
+        json.dump({"/**/*": {"ros__parameters": overrides}}, file, ensure_ascii=False)
+    return Path(file.name)
+
+
 def nodes(context):
     given = context.launch_configurations
     files = [Path(given[name]).expanduser() for name in ("params_file", "calibration") if given[name]]
@@ -32,7 +40,8 @@ def nodes(context):
         if not file.is_file():  # launch_ros would go on without it
             raise FileNotFoundError(f"the parameter file {file} does not exist")
     executables, overrides = lineup(given["input"], given["method"])
-    texts = {name: ParameterValue(value, value_type=str) for name, value in overrides.items()}
+    if overrides:
+        files.append(file_of(overrides))
     profile = os.environ.get("FASTRTPS_DEFAULT_PROFILES_FILE", str(CONFIG / "fastdds.xml"))
     return [
         Node(
@@ -40,7 +49,7 @@ def nodes(context):
             executable=executable,
             name="radar_bridge" if executable == "bridge" else executable,
             namespace=given["namespace"] or None,
-            parameters=[*files, texts] if texts else files,
+            parameters=files,
             additional_env={"FASTRTPS_DEFAULT_PROFILES_FILE": profile},
             output="screen",
             on_exit=stop_if_misconfigured,

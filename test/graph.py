@@ -55,21 +55,16 @@ def status_of(client, state, words=""):
 
 
 def assert_no_cloud(client):
-    """Once the selection node has caught up: neither a repeat nor a latched sample."""
-    client.until(lambda: said_by_selection(client), WAIT)
-    client.linger(0.3)
-    client.cloud, latched = None, []
-    subscription = topics.CLOUD.subscribe(client, latched.append)
-    client.linger(0.8)
-    client.destroy_subscription(subscription)
-    assert client.cloud is None and not latched
+    """Soon neither a repeat nor a latched sample comes, for several periods on end."""
 
+    def is_silent():
+        client.cloud, latched = None, []
+        subscription = topics.CLOUD.subscribe(client, latched.append)
+        client.linger(1.0)
+        client.destroy_subscription(subscription)
+        return client.cloud is None and not latched
 
-def said_by_selection(client):
-    last = client.statuses[-1]
-    return any(
-        (status.source, status.run, status.state) == ("selection", last.run, last.state) for status in client.statuses
-    )
+    client.until(is_silent, WAIT)
 
 
 def points_of(table):

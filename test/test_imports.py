@@ -1,6 +1,8 @@
 """Imports point one way, and only the nodes need ROS."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "waveformer_ros"
@@ -49,3 +51,7 @@ def test_only_the_nodes_import_ros():
         return name[0] in ("rclpy", "ament_index_python") or name[0].endswith(("_msgs", "_srvs", "_interfaces"))
 
     assert {part for part, _, name in imports() if is_ros(name)} == {"nodes"}
+
+
+def test_what_the_launch_file_imports_needs_no_venv():
+    subprocess.run([sys.executable, "-S", "-c", "import waveformer_ros.nodes.lineup"], cwd=PACKAGE.parent, check=True)

@@ -149,6 +149,14 @@ def test_a_wrong_message_fails_only_its_own_scan(client, scan):
     assert_cloud(client, scan)
 
 
+def test_a_cancel_after_the_end_marker_still_throws_the_scan_away(client, scan):
+    cancel = deserialize_message(bytes(scan.raw[-1]), Measurements)
+    cancel.number, cancel.failure = cancel.number + 1, "the scan was cancelled"
+    play(client, [*scan.raw, cancel])
+    status_of(client, Status.FAILED, "cancelled")
+    assert_no_cloud(client)
+
+
 def test_nothing_there_is_a_status_and_no_cloud(client):
     capture = small_capture(objects=0)
     encoder = messages.Encoder(capture.sweep, capture.volume)

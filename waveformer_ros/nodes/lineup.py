@@ -1,10 +1,11 @@
-"""Which executables start, and with what, for the launch file and the runner alike."""
+"""Which executables start, and with what, for the launch file and the runner alike.
+
+It needs only the standard library, as `ros2 launch` runs outside the venv.
+"""
 
 import tempfile
 import uuid
 from pathlib import Path
-
-from waveformer_ros.simulation.emulator import CARD_ADDRESS
 
 NODES = ("bridge", "reconstruction", "selection")
 
@@ -15,4 +16,4 @@ def lineup(source: str, method: str) -> tuple[tuple[str, ...], dict[str, str]]:
     if source != "emulated":
         return NODES, overrides
     port = Path(tempfile.gettempdir()) / f"waveformer_radar_{uuid.uuid4().hex[:8]}"
-    return (*NODES, "emulator"), overrides | {"input": "live", "card_address": CARD_ADDRESS, "serial_port": str(port)}
+    return (*NODES, "emulator"), overrides | {"input": "live", "card_address": "127.0.0.2", "serial_port": str(port)}

@@ -93,7 +93,9 @@ class ReconstructionNode(BaseNode):
             self._voice.say(self._about, Status.SCANNING, "receiving measurements")
 
     def _take(self, message: Measurements) -> None:
-        if self._decoder is None:  # the rest of a scan that has failed or was cleared
+        if self._decoder is None:  # the scan has ended, failed or been cleared
+            if self._voice.last.state not in (Status.FAILED, Status.IDLE):
+                messages.check_usable(message)  # a cancel may come after the end marker
             return
         batch = self._decoder.decode(message)
         self._about.frames, self._about.dropped = self._decoder.frames, message.dropped
