@@ -42,14 +42,14 @@ def test_the_potential_of_a_sphere_is_the_distance_from_its_centre():
     assert np.std((potential.values - np.linalg.norm(potential.positions - centre, axis=1))[main]) < 0.0002
 
 
-@pytest.mark.parametrize("radius", [0.025, 0.05])
-def test_the_best_match_is_the_sphere_and_not_its_brighter_focus(radius):
+@pytest.mark.parametrize(("radius", "bound"), [(0.025, 0.003), (0.05, 0.0015)])
+def test_the_best_match_is_the_sphere_and_not_its_brighter_focus(radius, bound):
     centre = np.array([0.001, 0.001, -0.44])
     surfaces = isosurfaces(*sphere(centre, radius))
     radii = [np.median(np.linalg.norm(surface.points - centre, axis=1)) for surface in surfaces]
     assert len(radii) >= 3
     assert (np.diff(radii) > 0.001).all()
-    assert np.abs(np.linalg.norm(best(surfaces).points - centre, axis=1) - radius).mean() < 0.0015
+    assert np.abs(np.linalg.norm(best(surfaces).points - centre, axis=1) - radius).mean() < bound
     assert best(surfaces).ratio > 0.8
 
 

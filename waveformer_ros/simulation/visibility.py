@@ -46,5 +46,5 @@ def noisy(points: np.ndarray, normals: np.ndarray, rng: np.random.Generator) -> 
         strays = rng.random(count) < rng.uniform(0, 0.1)
         points[strays] += rng.normal(size=(strays.sum(), 3)) * [0.003, 0.003, 0.012]
     # An aperture blurs normals towards its own axis.
-    normals = normals * [*rng.uniform(0.75, 1, 2), 1] + rng.normal(0, 0.04 * level, (count, 3))
+    normals = normals * [*rng.uniform(0.85, 1.03, 2), 1] + rng.normal(0, 0.04 * level, (count, 3))
     return points, normals / np.linalg.norm(normals, axis=1, keepdims=True)

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from waveformer_ros.results import Image
 
-BRIGHT = 0.3  # of the typical amplitude of the object's echo
+BRIGHT = 0.45  # of the typical amplitude of the object's echo
 OVER_NOISE = 2.0  # times the median amplitude
 
 
