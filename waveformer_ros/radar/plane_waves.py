@@ -42,9 +42,9 @@ class PlaneWaves:
         rings = min(RINGS, kept)
         order = torch.tensor(np.argsort(across.cpu().numpy()), device=device)
         self._index = order[: kept - kept % rings]
-        # Waves outside every ring read the first wave's place, and are then zeroed.
-        self._place = torch.zeros_like(order).index_put_((self._index,), torch.arange(len(self._index), device=device))
-        self._inside = torch.zeros_like(across).index_fill_(0, self._index, 1)
+        # Waves outside every ring share one place after the last, which holds zero.
+        self._place = torch.full_like(order, len(self._index))
+        self._place[self._index] = torch.arange(len(self._index), device=device)
         in_rings, middle = across[self._index].view(rings, -1), self.k.mean()
         self._kz_middle = (middle**2 - in_rings).sqrt()
         ring = in_rings.mean(1, keepdim=True)
@@ -54,13 +54,20 @@ class PlaneWaves:
 
     def to_rings(self, grids: torch.Tensor) -> torch.Tensor:
         """(N, X, Y) to (rings, N, waves)."""
-        return grids.flatten(1).index_select(1, self._index).view(len(grids), len(self.kz), -1).transpose(0, 1)
+        return (
+            grids.flatten(1)
+            .gather(1, self._index.expand(len(grids), -1))
+            .unflatten(1, (len(self.kz), -1))
+            .transpose(0, 1)
+        )
 
     def to_grids(self, rings: torch.Tensor) -> torch.Tensor:
         """(rings, N, waves) to (N, X, Y)."""
-        flat = rings.transpose(0, 1).flatten(1).index_select(1, self._place)
-        torch.view_as_real(flat).mul_(self._inside[:, None])
-        return flat.view(-1, *self.shape)
+        count, waves = rings.shape[1], len(self._index)
+        flat = rings.new_empty((count, waves + 1))
+        flat[:, :waves].unflatten(1, (len(rings), -1)).copy_(rings.transpose(0, 1))
+        flat[:, waves] = 0
+        return flat.gather(1, self._place.expand(count, -1)).view(count, *self.shape)
 
     def phases(self, depths: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """exp(j kz depth) as two factors: (rings, depths, waves) and (rings, depths, K)."""

@@ -1,5 +1,6 @@
 """A DCA1000's recorded .bin, with its chirp settings, its start time and a pose file, as a capture."""
 
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,8 +10,12 @@ from waveformer_ros.errors import InputError
 from waveformer_ros.radar import sidedness
 from waveformer_ros.radar.capture import MAX_FRAMES, Batch, Capture
 from waveformer_ros.radar.chirps import Chirps
+from waveformer_ros.radar.dca1000 import PAYLOAD_BYTES
 from waveformer_ros.radar.layouts import Layout
 from waveformer_ros.radar.pose_tables import read_poses
+
+# A stream's first header, as it is on the wire, and as older versions of mmWave Studio save it, with the length.
+_PACKET_HEADERS = (struct.pack("<I6x", 1), struct.pack("<II6x", 1, PAYLOAD_BYTES))
 
 
 def read_recording(path: Path, chirps: Chirps, poses: Path, start_time: float) -> Capture:
@@ -57,6 +62,8 @@ def recorded_sidedness(path: Path, wire: Layout) -> sidedness.Sidedness:
     """Judged in the middle of the recording, where the radar is most likely to face something."""
     first = max(0, count_chirps(path, wire) - sidedness.CHIRPS) // 2
     with path.open("rb") as file:
+        if file.read(14).startswith(_PACKET_HEADERS):
+            raise InputError(f"{path} still has its packets' headers: put it through TI's Packet_Reorder_Zerofill")
         file.seek(first * wire.chirp_bytes)
         return sidedness.measure_sidedness(wire, file.read(sidedness.CHIRPS * wire.chirp_bytes))
 
