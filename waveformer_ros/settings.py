@@ -1,8 +1,10 @@
 """The few things that a user may choose."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
+from waveformer_ros.errors import InputError
 from waveformer_ros.radar.capture import Volume
 
 METHODS = ("default", "paper")
@@ -15,3 +17,11 @@ class Settings:
     support_height: float | None = None  # z of what the objects stand on, in the fixed frame
     weights: Path | None = None  # in place of the shipped weights of the method
     device: str = "auto"  # "cpu", "cuda", or "auto" for CUDA where there is a device
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(f"the method is {self.method!r}: use {' or '.join(METHODS)}")
+        if self.support_height is not None and not math.isfinite(self.support_height):
+            raise InputError(f"the support's height is {self.support_height}: give metres, or leave it out")
+        if self.weights is not None:
+            object.__setattr__(self, "weights", Path(self.weights))

@@ -12,8 +12,10 @@ from waveformer_ros.errors import InputError
 
 COMMANDS: tuple[str, ...] = (
     "reconstruct",
+    "image",
     "convert",
     "inspect",
+    "simulate",
     "plan",
     "emulate",
     "train",

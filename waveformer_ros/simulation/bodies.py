@@ -45,6 +45,14 @@ def read_mesh(path: Path) -> Mesh:
     return vertices, faces
 
 
+def read_graspable(path: Path) -> Mesh:
+    """A mesh whose size matters."""
+    vertices, faces = read_mesh(path)
+    if not 0.005 < (size := np.ptp(vertices, axis=0).max()) < 0.4:
+        raise InputError(f"{path} is {size:.3g} across, and objects are 0.005 to 0.4 m: give it in metres")
+    return vertices, faces
+
+
 def at_rest(mesh: Mesh, rng: np.random.Generator, name: str = "") -> Body:
     """Drop the mesh on z = 0 about the origin: a stable pose, as likely as a fall makes it, at a random heading."""
     vertices, faces = mesh

@@ -1,0 +1,28 @@
+"""Save a capture's complex image, with the cover's echo removed."""
+
+import argparse
+from pathlib import Path
+
+from waveformer_ros.cli.options import add_capture_arguments, capture_from
+from waveformer_ros.files import staged
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_capture_arguments(parser)
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.npz", help="keys: image, x, y, z")
+    parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    import numpy as np
+
+    capture = capture_from(arguments)
+
+    from waveformer_ros.completion.checkpoints import device_named
+    from waveformer_ros.imaging.scan import Scan
+    from waveformer_ros.surfaces.volume_image import volume_image
+
+    with staged(arguments.output) as scratch, scratch.open("wb") as file:
+        image = volume_image(Scan.of(capture), device_named(arguments.device).type)
+        np.savez(file, image=image.values, x=image.x, y=image.y, z=image.z)
+    print(f"wrote {arguments.output}: {' x '.join(map(str, image.values.shape))} voxels")

@@ -1,0 +1,68 @@
+"""Simulate a scan of hidden objects."""
+
+import argparse
+from pathlib import Path
+
+from waveformer_ros.errors import InputError
+from waveformer_ros.files import staged
+
+SETTINGS = ("box", "carton", "open", "table", "cover", "bare")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, help="an .npz, or a new folder for MITO's layout")
+    parser.add_argument("--mesh", type=Path, nargs="+", help="the objects, in metres (default: procedural ones)")
+    parser.add_argument("--objects", type=int, choices=range(5), default=1, help="how many procedural ones")
+    parser.add_argument("--setting", choices=SETTINGS, default="box", help="what is round them: see docs/results.md")
+    parser.add_argument("--aperture", type=float, nargs=2, default=(0.45, 0.6), metavar=("X", "Y"), help="metres")
+    parser.add_argument("--row-step", type=float, default=1.0, help="wavelengths")
+    parser.add_argument("--noise", type=float, default=1.0, help="times the usual amplitude")
+    parser.add_argument("--delay", type=float, default=0.0, help="seconds by which the radar's stamps are late")
+    parser.add_argument("--truth", type=Path, metavar="OUT.npz", help="also save the true mesh: vertices, faces")
+    parser.add_argument("--seed", type=int, default=0)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    limits = {
+        "aperture": (0.05, 1),
+        "row_step": (0.5, 20),
+        "noise": (0, 1000),
+        "delay": (-0.1, 0.1),
+        "seed": (0, 2**32),
+    }
+    import numpy as np
+
+    for name, (low, high) in limits.items():
+        if not all(low <= value <= high for value in np.ravel(getattr(arguments, name))):
+            raise InputError(f"--{name.replace('_', '-')} is {getattr(arguments, name)}: give {low} to {high}")
+
+    from waveformer_ros.radar import mito, npz
+    from waveformer_ros.simulation import bodies, procedural, scenes
+    from waveformer_ros.simulation.rig import THIN_SWEEP, Rig, placed_as_mito, simulate
+
+    if arguments.mesh:
+        rng = np.random.default_rng(arguments.seed)
+        objects = [bodies.at_rest(bodies.read_graspable(path), rng) for path in arguments.mesh]
+        scene = scenes.stage(scenes.arrange(objects, rng), arguments.setting, -0.44, rng)
+    else:
+        scene = scenes.demo_scene(arguments.seed, arguments.objects, arguments.setting)
+    as_npz = arguments.output.suffix.lower() == ".npz"
+    rig = Rig(
+        tuple(arguments.aperture),
+        THIN_SWEEP if as_npz else mito.SWEEP,
+        arguments.row_step,
+        noise=arguments.noise,
+        delay=arguments.delay,
+    )
+    capture, shift = simulate(scene, rig, arguments.seed), np.zeros(3)
+    if as_npz:
+        npz.write_npz(path := arguments.output, capture)
+    else:
+        capture, shift = placed_as_mito(capture)
+        path = mito.write_mito(arguments.output, capture)
+    print(f"wrote {path}")
+    if arguments.truth:
+        nothing = (np.empty((0, 3)), np.empty((0, 3), int))
+        vertices, faces = procedural.join([nothing] + [(body.vertices + shift, body.faces) for body in scene.objects])
+        with staged(arguments.truth) as scratch, scratch.open("wb") as file:
+            np.savez(file, vertices=vertices, faces=faces)

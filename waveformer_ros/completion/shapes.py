@@ -1,0 +1,84 @@
+"""From the default network's maps to separate objects, each with its points and their error bounds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from waveformer_ros.completion.heightnet import REACH, HeightNet, mirrored
+from waveformer_ros.completion.solid import Solid, between
+from waveformer_ros.results import Shape
+from waveformer_ros.surfaces.evidence import PIXEL, UNIT, Evidence
+
+POINTS = 12_288
+SMALLEST = 12
+"""Pixels: about a square centimetre."""
+VIEWS = ((False, False), (True, True), (True, False), (False, True))
+
+
+@dataclass(frozen=True)
+class Completion:
+    """(X, Y) maps in metres, on the evidence's grid."""
+
+    evidence: Evidence
+    inside: np.ndarray  # the distance inside the outline
+    top: np.ndarray
+    bottom: np.ndarray
+    errors: np.ndarray  # (3, X, Y): the logs of the expected errors of those three, in the network's units
+
+    def parts(self) -> list[np.ndarray]:
+        """Each object's mask, largest first. Pieces less than about a centimetre apart are one object."""
+        within = self.inside > 0
+        labels, count = ndimage.label(ndimage.binary_dilation(self.inside > -0.001, np.ones((3, 3))), np.ones((3, 3)))
+        masks = [within & (labels == number + 1) for number in range(count)]
+        return sorted((mask for mask in masks if mask.sum() >= SMALLEST), key=lambda mask: -mask.sum())
+
+    def solid(self, mask: np.ndarray) -> Solid:
+        inside = np.where(mask, self.inside, np.minimum(self.inside, -1e-4) - PIXEL * (self.inside > 0))
+        return between(inside, self.top, self.bottom, self.evidence.x, self.evidence.y)
+
+    def describe(self, points: np.ndarray, normals: np.ndarray, mask: np.ndarray) -> tuple[torch.Tensor, np.ndarray]:
+        """What each point's error depends on, and whether the radar saw it."""
+        seen = self.evidence
+        i, j = (
+            np.rint((points[:, a] - v[0]) / PIXEL).astype(int).clip(0, len(v) - 1)
+            for a, v in enumerate((seen.x, seen.y))
+        )
+        z, up = points[:, 2], normals[:, 2]
+        measured = seen.trusted[i, j] & (np.abs(z - seen.heights("height")[i, j]) < 0.003) & (up > 0.6)
+        under, over = (np.log(np.maximum(gap / UNIT, 0) + 0.02) for gap in (self.top[i, j] - z, z - self.bottom[i, j]))
+        typical = np.broadcast_to(self.errors[:, mask].mean(1), (len(z), 3))
+        features = np.c_[
+            self.errors[:, i, j].T + 2, typical + 2, under, over, up, measured, self.inside[i, j].clip(0, 0.009) / REACH
+        ]
+        return torch.tensor(features, dtype=torch.float32), measured
+
+
+@torch.no_grad()
+def predict(network: HeightNet, evidence: Evidence, views: int = len(VIEWS)) -> Completion:
+    """The mean of the network's answers for mirror images of the scene."""
+    maps = torch.stack([mirrored(evidence.maps, *flips, False) for flips in VIEWS[:views]]).to(network.stretch.device)
+    answers = [
+        mirrored(answer, *flips, False, named=False) for answer, flips in zip(network(maps), VIEWS, strict=False)
+    ]
+    mean = torch.stack(answers).mean(0).cpu().numpy()
+    top, bottom = evidence.reference + UNIT * mean[1:3].astype(float)
+    if evidence.map("support_given").any() or evidence.map("floor_seen").any():
+        bottom = np.maximum(bottom, evidence.heights("support"))
+    return Completion(evidence, REACH * mean[0], np.maximum(top, bottom), bottom, mean[3:])
+
+
+@torch.no_grad()
+def error_bounds(network: HeightNet, features: torch.Tensor, measured: np.ndarray) -> np.ndarray:
+    bounds = torch.exp(network.bound(features.to(network.stretch.device))[:, 0].clamp(-1, 5)).cpu().numpy()
+    return 0.001 * bounds * network.stretch.cpu().numpy()[measured.astype(int)]
+
+
+def shape_of(network: HeightNet, completion: Completion, mask: np.ndarray) -> Shape:
+    solid = completion.solid(mask)
+    points, normals = solid.sample(POINTS)
+    features, measured = completion.describe(points, normals, mask)
+    error = error_bounds(network, features, measured)
+    points, normals, error, vertices = (v.astype(np.float32) for v in (points, normals, error, solid.vertices))
+    return Shape(points, normals, error, measured, vertices, solid.faces.astype(np.int32))

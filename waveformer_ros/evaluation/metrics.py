@@ -1,0 +1,54 @@
+"""How near a cloud is to the true mesh, with no alignment."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from waveformer_ros.completion.solid import Solid
+from waveformer_ros.simulation.bodies import Body
+
+TRUE_POINTS = 16_384
+VOXEL = 0.002
+
+
+@dataclass(frozen=True)
+class Score:
+    """With no result, the F-scores are 0 and the Chamfer distance is the object's diameter."""
+
+    f5: float
+    f10: float
+    precision: float  # at 5 mm
+    recall: float
+    chamfer: float  # metres: the sum of both mean distances
+    radius: float  # of the true object
+
+
+def true_points(body: Body, count: int = TRUE_POINTS) -> np.ndarray:
+    return Solid(body.vertices, body.faces).sample(count)[0]
+
+
+def thinned(points: np.ndarray) -> np.ndarray:
+    """One point a voxel, so that piling points on the easy parts earns nothing."""
+    cells = np.floor((points - points.min(0)) / VOXEL).astype(np.int64)
+    return points[np.unique(np.ravel_multi_index(tuple(cells.T), cells.max(0) + 1), return_index=True)[1]]
+
+
+def distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """From each point to the nearest of the others."""
+    return KDTree(others, balanced_tree=False, compact_nodes=False).query(points)[0]
+
+
+def score(points: np.ndarray, truth: np.ndarray) -> Score:
+    radius = float(np.linalg.norm(truth - (truth.min(0) + truth.max(0)) / 2, axis=1).max())
+    if len(points) == 0:
+        return Score(0, 0, 0, 0, 2 * radius, radius)
+    points = thinned(points)
+    out, back = distances(points, truth), distances(truth, points)
+
+    def f_score(limit: float) -> tuple[float, float, float]:
+        precision, recall = float(np.mean(out < limit)), float(np.mean(back < limit))
+        return 2 * precision * recall / max(precision + recall, 1e-12), precision, recall
+
+    f5, precision, recall = f_score(0.005)
+    return Score(f5, f_score(0.01)[0], precision, recall, float(out.mean() + back.mean()), radius)

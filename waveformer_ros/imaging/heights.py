@@ -1,0 +1,78 @@
+"""Where in each column the surface is, and which way it faces.
+
+Near a surface at height h the image is exp(jk (z - h)). So the phase between the two halves of the band is a signed
+distance to the surface, and the gradient of the image's phase is its normal.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from waveformer_ros.results import Image
+
+NEAR = 0.01
+"""A slice speaks for a surface about this near to it."""
+
+
+class Echo(NamedTuple):
+    """The strongest surface in each column: (X, Y) maps."""
+
+    height: torch.Tensor
+    power: torch.Tensor
+    slice: torch.Tensor  # the index of the slice that saw it best
+
+
+def blur(maps: torch.Tensor, sigma: float) -> torch.Tensor:
+    """A Gaussian blur, in cells, over the last two axes."""
+    if maps.is_complex():
+        return torch.complex(blur(maps.real, sigma), blur(maps.imag, sigma))
+
+    def matrix(count: int) -> torch.Tensor:
+        cells = torch.arange(count, device=maps.device)
+        distance = (cells[:, None] - cells) / sigma
+        kernel = torch.exp(-(distance.clamp(-4, 4) ** 2) / 2) * (distance.abs() < 4)
+        return kernel / kernel.sum(1, keepdim=True)
+
+    return matrix(maps.shape[-2]) @ (maps.contiguous() @ matrix(maps.shape[-1]).T)
+
+
+def pool(maps: torch.Tensor) -> torch.Tensor:
+    """The means of two by two cells."""
+    rows = maps[..., 0::2, :] + maps[..., 1::2, :]
+    return (rows[..., 0::2] + rows[..., 1::2]) / 4
+
+
+def power(values: torch.Tensor) -> torch.Tensor:
+    return values.real**2 + values.imag**2
+
+
+def surface_power(beat: torch.Tensor, k: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+    """The power of surfaces near each voxel, and its height above them, from upper * conj(lower) half-band images."""
+    half = len(k) // 2
+    above = torch.atan2(beat.imag.contiguous(), beat.real.contiguous()) / (k[-half:].mean() - k[:half].mean())
+    return power(beat).sqrt() * torch.exp(-((above / NEAR) ** 2)), above
+
+
+def strongest(beat: torch.Tensor, z: np.ndarray, k: np.ndarray) -> Echo:
+    strength, above = surface_power(beat, k)
+    best, index = strength.max(0)
+    return Echo(above.new_tensor(z)[index] - above.gather(0, index[None])[0], best, index)
+
+
+def phase_steps(values: torch.Tensor) -> torch.Tensor:
+    """(2, ..., X, Y): each voxel's products with its neighbours along x and y, whose angles are the phase's gradient."""
+    steps = []
+    for axis, (before, after) in ((-2, ((0, 0, 1, 0), (0, 0, 0, 1))), (-1, ((1, 0), (0, 1)))):
+        count = values.shape[axis] - 1
+        step = values.narrow(axis, 1, count) * values.narrow(axis, 0, count).conj()
+        steps.append((functional.pad(step, before) + functional.pad(step, after)) / 2)
+    return torch.stack(steps)
+
+
+def normal_field(image: Image, k: float) -> np.ndarray:
+    """(X, Y, Z, 3) unit normals towards the radar. They equal mmNorm's vote of the antennas' directions."""
+    steps = blur(phase_steps(torch.from_numpy(image.values).permute(2, 0, 1)), 1.0)
+    across = (steps.angle() / (k * (image.x[1] - image.x[0]))).clamp(-0.7, 0.7)
+    return torch.cat([across, (1 - across.square().sum(0, keepdim=True)).sqrt()]).permute(2, 3, 1, 0).numpy()

@@ -1,0 +1,53 @@
+"""Whether the antennas were dense enough, and what to do about the ghosts that sparse rows make.
+
+Rows a step apart copy each object sideways by depth * wavelength / (2 * step). Receivers that lie across the rows agree
+on the object and differ on its ghosts, so an image of their difference holds the ghosts alone, and can cancel them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from waveformer_ros.imaging.aperture import Aperture
+from waveformer_ros.imaging.cells import Cells
+
+FAINT = 0.2
+"""Ghosts under this share of their object's amplitude are left alone."""
+
+
+@dataclass(frozen=True)
+class Ghosts:
+    """The nearest strong ghost."""
+
+    sine: np.ndarray  # (2,) of the angle by which it is displaced, along x and y
+    cancellable: bool
+
+    @property
+    def row_step(self) -> float:
+        """In wavelengths."""
+        return float(0.5 / np.linalg.norm(self.sine))
+
+
+def differences(aperture: Aperture) -> np.ndarray:
+    """(channels,) weights that sum to nothing over the receivers."""
+    receivers = aperture.signals.shape[1]
+    return np.tile(np.linspace(-1, 1, receivers, dtype=np.float32) * (receivers > 1), len(aperture.signals))
+
+
+def find_ghosts(aperture: Aperture) -> Ghosts | None:
+    """Ghosts are the peaks of the spectrum of the sampling itself."""
+    size = 0.4 * aperture.wavelength
+    cells = Cells(aperture.xy, aperture.footprint, size)
+    shape = [fft.next_fast_len(int(1.5 * count), real=True) for count in cells.shape]
+    total, apart = (
+        np.abs(fft.rfft2(cells.sum(aperture.areas * weights, shared=True), shape))
+        for weights in (1, differences(aperture))
+    )
+    x, y = (f(n, size) * aperture.wavelength / 2 for f, n in zip((fft.fftfreq, fft.rfftfreq), shape, strict=True))
+    sine = np.hypot(x[:, None], y)
+    strong = (total > FAINT * total[0, 0]) & (sine > 0.04) & (sine < 0.56)
+    if not strong.any():
+        return None
+    i, j = np.unravel_index(np.argmax(total * (strong & (sine < 1.2 * sine[strong].min()))), total.shape)
+    return Ghosts(np.array([x[i], y[j]]), bool(apart[i, j] > 0.15 * total[i, j]))

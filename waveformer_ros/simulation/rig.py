@@ -1,0 +1,80 @@
+"""A simulated radar on an arm, with the faults of a real one."""
+
+import itertools
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from waveformer_ros.radar import mito
+from waveformer_ros.radar.capture import Batch, Capture, Sweep
+from waveformer_ros.radar.ranges import phasor, wavenumbers
+from waveformer_ros.simulation.scenes import Scene
+from waveformer_ros.simulation.waves import echoes
+
+THIN_SWEEP = Sweep(77.544e9, 16 * mito.SWEEP.step, 32, mito.SWEEP.path_bias)
+"""MITO's band in 32 samples, which hold every echo from within 1.6 m."""
+FRAME_PERIOD = 0.003
+NOISE = 0.035
+"""A sample's noise at 32 samples a chirp: 26 dB below the echo of a typical cover 0.2 m away."""
+
+
+@dataclass(frozen=True)
+class Rig:
+    """A back-and-forth raster about the origin, with rows along y and four receivers across them."""
+
+    aperture: tuple[float, float] = (0.45, 0.6)
+    sweep: Sweep = THIN_SWEEP
+    row_step: float = 1.0  # wavelengths
+    frame_step: float = 0.0015  # metres along a row
+    noise: float = 1.0  # times NOISE
+    beam: float = 2.0  # the two-way antenna pattern is the cosine to this power
+    mismatch: float = 1.0  # times 8% in gain and 0.15 rad in phase, RMS, between receivers
+    leakage: float = 1.5
+    pose_error: float = 3e-5  # RMS metres that the poses do not know of
+    ripple: float = 1.5e-4  # metres by which the path leaves its plane, which they do know of
+    delay: float = 0.0  # seconds by which the radar's stamps are late
+    rotation: np.ndarray = field(default_factory=lambda: np.eye(3))  # from the scene's frame to the poses' frame
+
+    @property
+    def rx_offsets(self) -> np.ndarray:
+        return mito.receiver_offsets("x") * self.sweep.wavelength / mito.SWEEP.wavelength
+
+    def path(self) -> np.ndarray:
+        width, length = self.aperture
+        across = np.arange(-width / 2, width / 2, self.row_step * self.sweep.wavelength)
+        along = np.arange(-length / 2, length / 2, self.frame_step)
+        y = np.concatenate([along[:: -1 if row % 2 else 1] for row in range(len(across))])
+        x = np.repeat(across, len(along))
+        return np.c_[x, y, self.ripple * np.sin(23 * x + 0.5) * np.cos(31 * y)]
+
+
+def simulate(scene: Scene, rig: Rig | None = None, seed: int = 0) -> Capture:
+    rig, rng = rig or Rig(), np.random.default_rng(seed)
+    path, k = rig.path(), wavenumbers(rig.sweep)
+    stamps = FRAME_PERIOD * np.arange(len(path))
+    # Pose error is half jitter, and half a drift that lasts a few centimetres.
+    knots = np.arange(0, len(path) + 30, 30)
+    drift = np.stack([np.interp(np.arange(len(path)), knots, rng.normal(size=len(knots))) for _ in range(3)], axis=1)
+    truth = np.stack([np.interp(stamps - rig.delay, stamps, axis) for axis in path.T], axis=1)
+    truth += rig.pose_error * (drift + rng.normal(size=path.shape)) / np.sqrt(2)
+    signals = echoes(scene, rig.sweep, truth, rig.rx_offsets, rng, rig.beam)
+    signals *= np.exp(rig.mismatch * rng.normal(size=(4, 1, 2)) @ [0.08, 0.15j]).astype(np.complex64)
+    leak = k * (rig.sweep.path_bias / 2 + rng.uniform(-0.02, 0.02, (4, 1))) + rng.uniform(0, 7, (4, 1))
+    signals += rig.leakage * phasor(leak)
+    deviation = np.float32(NOISE * rig.noise * np.sqrt(len(k) / 32 / 2))
+    for part in np.array_split(signals, 32):
+        part += (deviation * rng.standard_normal((*part.shape, 2), np.float32)).view(np.complex64)[..., 0]
+
+    half = np.array(rig.aperture) / 2
+    depths = (scene.support - rng.uniform(0.02, 0.06), min(scene.support + 0.25, -0.06))
+    corners = np.array(list(itertools.product((-half[0], half[0]), (-half[1], half[1]), depths))) @ rig.rotation.T
+    x0, x1, y0, y1, z0, z1 = np.stack([corners.min(0), corners.max(0)], axis=1).ravel().tolist()
+    batch = Batch(signals, path @ rig.rotation.T, rig.rx_offsets @ rig.rotation.T, stamps, -rig.rotation[:, 2])
+    return Capture.of(rig.sweep, batch, (x0, x1, y0, y1, z0, z1))
+
+
+def placed_as_mito(capture: Capture) -> tuple[Capture, np.ndarray]:
+    """The capture moved over the middle of MITO's volume, and the shift."""
+    shift = mito.SCAN_ORIGIN + np.array([0.175, 0.25, 0])
+    batch = capture.whole()
+    return Capture.of(capture.sweep, replace(batch, tx_positions=batch.tx_positions + shift)), shift

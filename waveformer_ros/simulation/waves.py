@@ -1,0 +1,134 @@
+"""The echoes of a scene, formed as the aperture's plane-wave spectrum.
+
+Physical optics gives a patch dA of reflection coefficient g at range R the echo -jk / (2 pi) g cos(i) exp(jkR) / R^2 dA,
+so a mirror at distance d returns g exp(jkd) / d. The patch's spectrum is g dx dy / (d cos(a)) exp(j kz d).
+"""
+
+import numpy as np
+import torch
+from scipy.fft import next_fast_len
+
+from waveformer_ros.radar.capture import Sweep
+from waveformer_ros.radar.plane_waves import PlaneWaves, angles, transform, turn
+from waveformer_ros.radar.ranges import fewest_wavenumbers, phasor, resampler, wavenumbers
+from waveformer_ros.simulation.scatterers import PITCH, Scatterers, scatterers
+from waveformer_ros.simulation.scenes import Rng, Scene, Sheet
+
+STEEPEST = 0.77
+"""The sine of the steepest simulated wave, 50 degrees."""
+SLAB = 0.0033
+DEEPEST = 0.42
+"""Sources further than this below the highest are left out."""
+
+
+def echoes(
+    scene: Scene, sweep: Sweep, tx_positions: np.ndarray, rx_offsets: np.ndarray, rng: Rng, beam: float = 2.0
+) -> np.ndarray:
+    """Noiseless (N, RX, samples) signals on any path above the scene. The two-way antenna pattern is cos ** beam."""
+    offsets = np.broadcast_to(rx_offsets, (len(tx_positions), *rx_offsets.shape[-2:]))
+    middles = (tx_positions[:, None] + offsets / 2).reshape(-1, 3)
+    # A pair of antennas b apart is further from a point than their midpoint is, by b^2 / (8 R).
+    spread = (offsets**2).sum(-1).ravel() / 8
+    k = wavenumbers(sweep)
+    parts, widenings = [np.zeros((1, len(middles)), np.complex64)], [np.zeros((1, len(k)), np.complex64)]
+
+    def enough(near: float, far: float) -> np.ndarray:
+        """The few wavenumbers that an echo from these ranges is computed at, and then widened from."""
+        count = len(fewest_wavenumbers(np.linspace(k[0], k[-1], 999), near - 0.04, far + 0.04))
+        few = np.linspace(k[0], k[-1], count) if count < len(k) else k
+        widenings.append(resampler(few, k, near - 0.005, far + 0.005, rest=1e-7))
+        return few
+
+    for ranges, reflection in _sheet_ranges(scene, middles, spread):
+        few = enough(ranges.min(), ranges.max())
+        parts.append(phasor(np.outer(few, ranges)) * (reflection / ranges).astype(np.complex64))
+    if sources := scatterers(scene, rng):
+        highest = sources.heights.max()
+        lowest = max(sources.heights.min(), highest - DEEPEST)
+        across = np.abs(middles[:, :2] - sources.cells.mean(0) * PITCH).max(0) + sources.cells.std(0) * PITCH
+        deepest = middles[:, 2].max() - lowest
+        few = enough(middles[:, 2].min() - highest, min(np.hypot(deepest, np.hypot(*across)), 1.5 * deepest))
+        depth = middles[:, 2].mean() - np.average(sources.heights, weights=np.abs(sources.amplitudes) ** 2)
+        parts.append(_radiate(sources, few, middles, beam) * phasor(few.mean() * spread / depth))
+    signals = np.vstack(parts).T @ (np.vstack(widenings) * phasor(k * sweep.path_bias / 2))
+    return signals.reshape(*offsets.shape[:2], len(k))
+
+
+def _sheet_ranges(scene: Scene, middles: np.ndarray, spread: np.ndarray) -> list[tuple[np.ndarray, complex]]:
+    def distance(sheet: Sheet) -> np.ndarray:
+        heights, cosine = sheet.surface(middles[:, 0], middles[:, 1])
+        ranges = (middles[:, 2] - heights) * cosine
+        return ranges + spread / ranges
+
+    lid = None if scene.carton else scene.lid
+    found = []
+    if lid:
+        found.append((distance(lid), lid.reflection))
+        if lid.liner:
+            found.append((found[0][0] + lid.liner, -0.5 * lid.reflection))
+    if scene.floor:
+        found.append((distance(scene.floor), scene.floor.reflection * (lid.transmission if lid else 1)))
+    return found
+
+
+def _radiate(sources: Scatterers, k: np.ndarray, middles: np.ndarray, beam: float) -> np.ndarray:
+    """(K, channels) echoes of the sources."""
+    plane = middles[:, 2].mean()
+    first, last = sources.cells.min(0), sources.cells.max(0)
+    depths = plane - sources.heights
+    # Only waves that reach the aperture are kept, and the period leaves room for them to land without wrapping round.
+    reach = np.maximum(middles[:, :2].max(0) - first * PITCH, last * PITCH - middles[:, :2].min(0))
+    usual = np.average(depths, weights=np.abs(sources.amplitudes) ** 2)
+    tangent = reach / (usual + depths.min()) * 2 + 0.08
+    cells = [next_fast_len(int(n)) for n in (reach + (tangent + 0.15) * (usual + 0.03)) / PITCH]
+    period = np.array(cells) * PITCH
+    sine = np.minimum(np.sin(np.arctan(tangent + 0.15)), STEEPEST)
+    half = np.minimum(sine * k[-1] * period / (2 * np.pi), np.array(cells) // 2).astype(int)
+    shape = (2 * int(half[0]), 2 * int(half[1]))
+    waves = PlaneWaves(shape, period, k, STEEPEST)
+
+    carrier = 0.85 * k.mean()
+    slabs, slab_depths = _slabs(sources.cells - first, depths, sources.amplitudes, carrier)
+    cosine = waves.kz / waves.k
+    fade = ((cosine - np.sqrt(1 - STEEPEST**2)) / 0.06).clamp(0, 1)
+    gain = fade * cosine ** (beam - 1) / torch.sinc((waves.kz - carrier) * SLAB / (2 * np.pi)) ** 4 / np.prod(cells)
+    rings = None
+    for some, their_depths in zip(slabs.split(6), slab_depths.split(6), strict=True):
+        for axis in (0, 1):
+            some = torch.fft.fft(some.transpose(1, 2), cells[axis])
+            some = torch.cat([some[..., : half[axis]], some[..., cells[axis] - half[axis] :]], 2)
+        exact, rest = waves.phases(their_depths)
+        factors = (rest * gain[:, None]).transpose(1, 2), exact.mul_(waves.to_rings(some))
+        rings = torch.bmm(*factors) if rings is None else rings.baddbmm_(*factors)
+    assert rings is not None
+    spectrum = waves.to_grids(rings)
+    for along, limit in zip((waves.kx[:, None], waves.ky), tangent, strict=True):
+        spectrum *= (torch.pi / 2 * (((along / waves.kz_grid).abs() - limit) / 0.15).clamp(0, 1)).cos() ** 2
+
+    lift = middles[:, 2] - plane
+    level = np.rint(lift / 0.0015).astype(int)
+    plan, signals = transform(2, shape, len(k)), np.empty((len(k), len(middles)), np.complex64)
+    for step in np.unique(level):
+        here = np.flatnonzero(level == step)
+        plan.setpts(*angles(middles[here, :2] - first * PITCH, period))
+        raised = spectrum * turn((waves.kz_grid - k.mean()) * step * 0.0015) if step else spectrum
+        signals[:, here] = plan.execute(raised.numpy())
+    return signals * phasor(np.outer(k, lift))
+
+
+def _slabs(
+    cells: np.ndarray, depths: np.ndarray, amplitudes: np.ndarray, carrier: float
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Share each source among the four nearest level slabs by a cubic spline: (Z, X, Y) slabs, and their depths."""
+    kept = depths < depths.min() + DEEPEST
+    cells, depths, amplitudes = cells[kept], depths[kept], amplitudes[kept]
+    level = np.floor(depths / SLAB).astype(int) + np.arange(-1, 3)[:, None]
+    offset = depths - level * SLAB
+    t = np.abs(offset) / SLAB
+    spline = np.where(t < 1, 2 / 3 - t**2 + t**3 / 2, (2 - t) ** 3 / 6)
+    shares = (amplitudes / depths * spline).astype(np.complex64) * phasor(carrier * offset)
+    levels, slab = np.unique(level, return_inverse=True)
+    slabs = np.zeros((len(levels), *(cells.max(0) + 1)), np.complex64)
+    flat = np.ravel_multi_index((slab.reshape(level.shape), cells[:, 0], cells[:, 1]), slabs.shape)
+    np.add.at(slabs.reshape(-1), flat.ravel(), shares.ravel())
+    return torch.from_numpy(slabs), torch.tensor(levels * SLAB, dtype=torch.float32)

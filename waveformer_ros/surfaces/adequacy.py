@@ -1,0 +1,70 @@
+"""Whether a scan can say what is there. One that cannot must never pass for an empty box or a confident shape."""
+
+import numpy as np
+from scipy import ndimage
+
+from waveformer_ros.errors import InadequateScanError
+from waveformer_ros.imaging.aperture import Aperture
+from waveformer_ros.imaging.cells import Cells
+from waveformer_ros.imaging.sampling import Ghosts
+from waveformer_ros.radar.capture import Sweep
+
+BAND = (55e9, 90e9)
+MIN_BANDWIDTH = 1.5e9
+MIN_ANGLE = 0.35
+"""The aperture's shorter side over the depth of the volume's middle."""
+MIN_COVERAGE = 0.8
+MAX_ROW_STEP = 4.4
+MAX_PLAIN_ROW_STEP = 2.4
+"""Wavelengths, with and without receivers across the rows."""
+
+
+def check_sweep(sweep: Sweep) -> None:
+    if not BAND[0] <= sweep.start <= BAND[1]:
+        raise InadequateScanError(
+            f"the sweep starts at {sweep.start / 1e9:.3g} GHz, and shapes need {BAND[0] / 1e9:.0f} to "
+            f"{BAND[1] / 1e9:.0f} GHz: use `waveformer image` for other bands"
+        )
+    if (bandwidth := sweep.step * sweep.samples) < MIN_BANDWIDTH or sweep.samples < 8:
+        raise InadequateScanError(
+            f"the sweep has {sweep.samples} samples over {bandwidth / 1e9:.2g} GHz, and heights need at least 8 over "
+            f"{MIN_BANDWIDTH / 1e9} GHz: use a steeper or longer chirp"
+        )
+
+
+def coverage(aperture: Aperture) -> float:
+    """The share of the area that the path encloses which has an antenna within about two wavelengths."""
+    visited = Cells(aperture.xy[::3], aperture.footprint, MAX_ROW_STEP * aperture.wavelength).sum() > 0
+    between = [
+        np.maximum.accumulate(visited, a) & np.flip(np.maximum.accumulate(np.flip(visited, a), a), a) for a in (0, 1)
+    ]
+    return float(visited.sum() / ndimage.binary_fill_holes(between[0] | between[1]).sum())
+
+
+def check_aperture(aperture: Aperture, ghosts: Ghosts | None) -> None:
+    side = float(np.sqrt(12 * np.linalg.eigvalsh(np.cov(aperture.xy[::7].T))[0]))
+    depth = aperture.plane - aperture.bounds[:, 2].mean()
+    if side < MIN_ANGLE * depth:
+        raise InadequateScanError(
+            f"the scan is too small: {side:.3f} m across, and a volume {depth:.2f} m away needs at least "
+            f"{MIN_ANGLE * depth:.2f} m each way. Scan a larger area, or from nearer"
+        )
+    shared = np.minimum(aperture.bounds[1, :2], aperture.footprint[1]) - np.maximum(
+        aperture.bounds[0, :2], aperture.footprint[0]
+    )
+    if shared.min() < 0.02:
+        raise InadequateScanError(
+            f"the scan, over {aperture.footprint.round(2).tolist()}, does not pass over the volume, at "
+            f"{aperture.bounds[:, :2].round(2).tolist()}: give the volume in the frame of the poses"
+        )
+    limit = MAX_ROW_STEP if ghosts and ghosts.cancellable else MAX_PLAIN_ROW_STEP
+    if ghosts and ghosts.row_step > limit:
+        raise InadequateScanError(
+            f"the scan is too sparse: its rows or frames are {1000 * ghosts.row_step * aperture.wavelength:.1f} mm apart, "
+            f"and the limit is {1000 * limit * aperture.wavelength:.1f} mm. Scan closer rows, with the receivers across them"
+        )
+    if (share := coverage(aperture)) < MIN_COVERAGE:
+        raise InadequateScanError(
+            f"the scan is too sparse: it covers {share:.0%} of its area, and needs {MIN_COVERAGE:.0%}. Scan rows at most "
+            f"{2000 * aperture.wavelength:.1f} mm apart, with none missing"
+        )

@@ -1,0 +1,65 @@
+"""The front end that both methods share, and that training runs on simulated echoes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from waveformer_ros.imaging.aperture import Aperture
+from waveformer_ros.imaging.migration import Spectrum, migrate
+from waveformer_ros.imaging.sampling import Ghosts, find_ghosts
+from waveformer_ros.imaging.scan import Scan
+from waveformer_ros.results import Health, Image
+from waveformer_ros.surfaces import adequacy
+from waveformer_ros.surfaces.clearing import clear
+from waveformer_ros.surfaces.evidence import CELL, Evidence, gather, window_round
+from waveformer_ros.surfaces.survey import Survey, survey
+
+MARGIN = 0.024
+"""How far an object may reach past its echo before the maps must be widened."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    aperture: Aperture
+    spectrum: Spectrum  # without the sheets
+    seen: Survey
+    frames: int
+    delay: float
+    ghosts: Ghosts | None
+
+    def evidence(self, margin: float = MARGIN) -> Evidence:
+        return gather(self.spectrum, self.aperture, self.seen, window_round(self.spectrum, self.seen.extent, margin))
+
+    def image(self) -> Image:
+        """A coarse one round the objects, for pictures."""
+        seen, spectrum = self.seen, self.spectrum.halved()
+        low, high = self.aperture.bounds
+        if seen.found.any():
+            low, high = (
+                np.r_[seen.extent[0] - 0.04, seen.height(0.1) - 0.08],
+                np.r_[seen.extent[1] + 0.04, seen.height(0.9) + 0.06],
+            )
+        return spectrum.image(np.linspace(low[2], high[2], 20), spectrum.window(low, high))
+
+    def check_explained(self, found: bool) -> None:
+        pass
+
+    def health(self) -> Health:
+        width, length = np.ptp(self.aperture.footprint, axis=0).tolist()
+        contrast = float(10 * np.log10(max(self.seen.contrast, 1)))
+        return Health(self.frames, (width, length), adequacy.coverage(self.aperture), contrast, self.delay)
+
+
+def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
+    """A scan that is not `whole` is still under way, and so is not refused for being small."""
+    adequacy.check_sweep(scan.sweep)
+    cleared = clear(scan)
+    farthest, nearest = cleared.aperture.plane - cleared.aperture.bounds[:, 2]
+    aperture = cleared.aperture.narrowed(nearest - 0.05, min(1.3 * farthest + 0.08, cleared.aperture.reach))
+    ghosts = find_ghosts(aperture)
+    if whole:
+        adequacy.check_aperture(aperture, ghosts)
+    spectrum = migrate(aperture, CELL, 0.02, device, ghosts=bool(ghosts and ghosts.cancellable))
+    return Observation(
+        aperture, spectrum, survey(spectrum, aperture, cleared.sheets), scan.frames, cleared.delay, ghosts
+    )

@@ -1,0 +1,150 @@
+"""A coarse look at the whole volume: what is box, what is object, and whether anything is there."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from waveformer_ros.imaging.aperture import Aperture
+from waveformer_ros.imaging.heights import blur, power, surface_power
+from waveformer_ros.imaging.migration import Spectrum
+from waveformer_ros.surfaces.sheets import Sheet
+from waveformer_ros.surfaces.walls import MIN_SIDE, THICKNESS, Walls, find_walls
+
+SLICE = 0.016
+OVER_NOISE = 2.5
+"""An object's power is at least this many times the median at its depth,"""
+OVER_CLUTTER = 6.0
+"""plus this many times the median of what is coherent over the band, such as a sheet seen with pose errors,"""
+OVER_SHEET = 0.003
+"""plus this share of the power of a sheet at that depth."""
+RANGE = 0.003
+"""Echoes with less than this share of the strongest's power may be its sidelobes."""
+UNDER_LID = 0.018
+
+
+@dataclass(frozen=True)
+class Survey:
+    """(X, Y) maps over the part of the volume that the aperture covers."""
+
+    x: np.ndarray
+    y: np.ndarray
+    found: np.ndarray  # where an object echoes or casts its shadow's edge
+    heights: np.ndarray
+    power: np.ndarray
+    contrast: float  # the strongest echo's power over the background's
+    lid: Sheet | None
+    floor: Sheet | None
+    walls: Walls | None
+    rim: float  # z of the walls' top
+
+    def height(self, share: float = 0.5) -> float:
+        """The height below which that share of the objects' echo lies."""
+        return _quantile(self.heights[self.found], np.sqrt(self.power[self.found]), share)
+
+    @property
+    def extent(self) -> np.ndarray:
+        """(2, 2): the lowest and highest corner of what was found."""
+        i, j = np.nonzero(self.found)
+        return np.array([[self.x[i.min()], self.y[j.min()]], [self.x[i.max()], self.y[j.max()]]])
+
+
+class _Look:
+    """Each voxel's surface power, and the least that is not background."""
+
+    def __init__(self, spectrum: Spectrum, aperture: Aperture, sheets: list[Sheet], sigma: float) -> None:
+        low, high = aperture.bounds
+        window = spectrum.window(
+            np.maximum(low[:2], aperture.footprint[0]), np.minimum(high[:2], aperture.footprint[1])
+        )
+        self.x, self.y = spectrum.axis(0)[window[0]], spectrum.axis(1)[window[1]]
+        self.z = np.arange(low[2], high[2] + SLICE / 2, SLICE)[:, None, None]
+        # The background is measured over the whole aperture, as an object may fill a small volume.
+        whole = spectrum.window(*aperture.footprint)
+        lower, upper = spectrum.focus(self.z.ravel(), whole, bands=2)
+        beat = blur(upper * lower.conj(), sigma)
+        noise, clutter = (
+            maps[:, ::3, ::3].flatten(1).quantile(0.35, 1).cpu().numpy()[:, None, None]
+            for maps in (blur(power(upper) + power(lower), sigma) / 2, power(beat).sqrt())
+        )
+        part = (slice(None), *(slice(w.start - o.start, w.stop - o.start) for w, o in zip(window, whole, strict=True)))
+        self.strength, above = (maps[part].cpu().numpy() for maps in surface_power(beat, spectrum.k))
+        self.heights, self.background = self.z - above, noise + 1e-30
+        self.threshold = OVER_NOISE * self.background + OVER_CLUTTER * clutter
+        for sheet in sheets:
+            self.threshold = self.threshold + OVER_SHEET * sheet.strength**2 / (
+                1 + ((self.z - sheet.level) / 0.04) ** 2
+            )
+
+    def best(self, allowed: np.ndarray | bool) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        """What stands out among the allowed voxels: where, its heights, its power, and its contrast."""
+        strength = self.strength * allowed
+        index = (strength * (strength > self.threshold)).argmax(0)[None]
+        best, heights, sure = (
+            np.take_along_axis(v, index, 0)[0] for v in (strength, self.heights, strength / self.threshold)
+        )
+        labels, _ = ndimage.label((sure > 1) & (best > RANGE * best.max()))
+        found = np.isin(labels, labels[(sure > 1.6) & (best > 2 * RANGE * best.max())]) & (labels > 0)
+        return found, heights, best, float((strength / self.background).max())
+
+
+def survey(spectrum: Spectrum, aperture: Aperture, sheets: list[Sheet]) -> Survey:
+    spectrum = spectrum.halved()
+    look = _Look(spectrum, aperture, sheets, sigma=1.5)
+    bottom, top = aperture.bounds[:, 2]
+    lids = [sheet for sheet in sheets if sheet.level > bottom - 0.05]
+    floor = lids.pop() if lids and lids[-1].level < top else None
+
+    def under_lid(look: _Look) -> np.ndarray | bool:
+        return look.heights < lids[-1].height(look.x[:, None], look.y) - UNDER_LID if lids else True
+
+    found, heights, strength, contrast = look.best(under_lid(look))
+    if floor:
+        # A floor is told from a lid by which side of it the echoes are, or else by where in the volume it is.
+        over = (heights - floor.height(look.x[:, None], look.y))[found]
+        beneath = _quantile(over, np.sqrt(strength[found]), 0.7) < -UNDER_LID if found.any() else False
+        if beneath or (not found.any() and not lids and floor.level > (bottom + top) / 2):
+            lids, floor = [*lids, floor], None
+            found, heights, strength, contrast = look.best(under_lid(look))
+    lid = lids[-1] if lids else None
+    result = Survey(look.x, look.y, found, heights, strength, contrast, lid, floor, None, top)
+    bounded = lid is not None and lid.lit.mean() < 0.7
+    if not floor or not (bounded or (found.any() and np.ptp(result.extent, axis=0).max() > MIN_SIDE)):
+        return result
+
+    # What is left of a sheet spreads far from its edges, so walls, and objects beside them, are sought in steep waves.
+    across = torch.hypot(
+        *(
+            k + spectrum.k.mean() * s
+            for k, s in zip((spectrum.basis.kx[:, None], spectrum.basis.ky), floor.plane[1:], strict=True)
+        )
+    )
+    steep = replace(spectrum, waves=spectrum.waves * (across / (0.06 * spectrum.k.mean()) - 1).clamp(0, 1))
+    edges = _Look(steep, aperture, sheets, sigma=0.8)
+    lines = (edges.strength > 0.7 * edges.threshold + RANGE * edges.strength.max()).any(0)
+    walls = find_walls(lines, look.x, look.y)
+    if walls is None or not (bounded or _encloses_floor(walls, result)):
+        return result
+    clearance = walls.clearance(look.x, look.y)
+    rims = np.where(edges.strength > edges.threshold, edges.heights, floor.level).max(0)[np.abs(clearance) < 0.004]
+    rim = lid.level if lid else float(np.median(rims))
+    found, heights, strength, contrast = edges.best(under_lid(edges) & (clearance > THICKNESS + 0.003))
+    return Survey(look.x, look.y, found, heights, strength, contrast, lid, floor, walls, rim)
+
+
+def _encloses_floor(walls: Walls, seen: Survey) -> bool:
+    """Whether a rectangle of lines is an open box, and not the outline of a large object."""
+    assert seen.floor
+    inside = walls.clearance(seen.floor.x, seen.floor.y) > 2 * THICKNESS
+    if seen.lid or inside.mean() > 0.5:
+        return bool(inside.mean() > 0.4)
+    echo = np.abs(seen.floor.amplitudes)
+    lit = np.abs(echo[inside] / np.median(echo[~inside]) - 1) < 0.3
+    return bool(lit.size and lit.mean() > 0.2)
+
+
+def _quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
+    order = np.argsort(values)
+    total = np.cumsum(weights[order])
+    return float(values[order][np.searchsorted(total, share * total[-1])])
