@@ -8,12 +8,14 @@ import sys
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from targets import coherence, packets_of, point_capture, point_echoes, some_chirps
+from targets import POINT, coherence, packets_of, point_capture, point_echoes, some_chirps
 
 from waveformer_ros.cli import main
 from waveformer_ros.cli.options import add_capture_arguments, capture_from
 from waveformer_ros.radar.cfg import RECOMMENDED, format_cfg
 from waveformer_ros.radar.npz import write_npz
+from waveformer_ros.radar.planning import plan_raster
+from waveformer_ros.radar.pose_tables import write_poses
 from waveformer_ros.radar.readers import open_capture
 
 CHIRPS = some_chirps(transmitters=(1, 3, 2), loops=2, layout="2-lane-qi")
@@ -120,3 +122,22 @@ def test_a_file_of_packets_is_refused(recording, tmp_path, capsys):
     (tmp_path / "adc.bin").write_bytes(b"".join(packets_of((tmp_path / "adc.bin").read_bytes())))
     assert main(["inspect", *recording]) == 2
     assert "headers" in capsys.readouterr().err
+
+
+def test_one_command_focuses_a_recorded_raster(tmp_path):
+    """Simplified-2D-mmWave-Imaging#2. The poses are only the waypoints, as a linear stage's user has them."""
+    chirps = some_chirps(transmitters=(1, 3), layout="2-lane-qi")
+    centre = np.add(POINT, [0.01, -0.01, -0.05])
+    raster = plan_raster((0.01, 0.01, 0.1), centre, chirps, speed=0.6, acceleration=np.inf)
+    stamps = chirps.times(numbers := np.arange(2 * int(raster.duration / 0.003)))
+    tx, rx = (offsets * [-1, 1, -1] for offsets in chirps.antenna_offsets(numbers))
+    signals = point_echoes(chirps.sweep, raster.poses.positions_at(stamps) + tx, rx)
+    (tmp_path / "adc.bin").write_bytes(chirps.wire.encode(1000 * signals))
+    (tmp_path / "radar.cfg").write_text(format_cfg(chirps))
+    write_poses(tmp_path / "poses.csv", raster.poses)
+    words = [tmp_path / "adc.bin", "--cfg", tmp_path / "radar.cfg", "--poses", tmp_path / "poses.csv"]
+    assert main(["image", *map(str, words), "--start-time", "0", "-o", str(tmp_path / "image.npz")]) == 0
+    with np.load(tmp_path / "image.npz") as saved:
+        peak = np.unravel_index(np.abs(saved["image"]).argmax(), saved["image"].shape)
+        found = [saved[axis][at] for axis, at in zip("xyz", peak, strict=True)]
+    assert (np.abs(found - POINT) < [0.0015, 0.0015, 0.005]).all()
