@@ -19,19 +19,23 @@ if(paths)
   set_target_properties(${PROJECT_NAME}__rosidl_generator_py PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${paths}")
 endif()
 
-# The Python package joins the generated one of the same name, which ament_python_install_package cannot do.
-# It is installed last, so that its __init__.py replaces the generated, empty one.
 ament_get_python_install_dir(python_dir)
 set(package_dir ${python_dir}/${PROJECT_NAME})
-install(CODE "file(REMOVE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${package_dir}/__init__.py\")")
-install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${package_dir} PATTERN __pycache__ EXCLUDE PATTERN *.msg EXCLUDE)
-install(FILES msg/Measurements.msg DESTINATION ${package_dir}/radar)
+option(PYTHON_IN_CHECKOUT "Install only the generated Python, to extend an editable pip install" OFF)
+if(PYTHON_IN_CHECKOUT)
+  install(CODE "file(REMOVE \"${CMAKE_INSTALL_PREFIX}/${package_dir}/__init__.py\")")
+else()
+  # The package joins the generated one of the same name, which ament_python_install_package cannot do.
+  # It is installed last, so that its __init__.py replaces the generated, empty one.
+  install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${package_dir} PATTERN *.pyc EXCLUDE PATTERN *.msg EXCLUDE)
+  install(FILES msg/Measurements.msg DESTINATION ${package_dir}/radar)
+endif()
 
 foreach(node bridge reconstruction selection emulator)
   configure_file(scripts/node.in nodes/${node} @ONLY)
   install(PROGRAMS ${PROJECT_BINARY_DIR}/nodes/${node} DESTINATION lib/${PROJECT_NAME})
 endforeach()
-install(DIRECTORY config examples launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY config examples launch DESTINATION share/${PROJECT_NAME} PATTERN *.pyc EXCLUDE)
 
 find_package(launch_testing_ament_cmake QUIET)
 if(BUILD_TESTING AND launch_testing_ament_cmake_FOUND)

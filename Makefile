@@ -51,10 +51,10 @@ setup: .venv/ros/build.done .venv/ros/libusb.done
 	ln -sfn "$(PREFIX)/lib" .venv/$(SITE)/ros_waveformer.libs  # where the wheels look for libraries
 	@touch $@
 
-# The .pth file lets .venv/bin/python find the messages with nothing sourced. The checkout comes first: edits count at once.
+# The .pth file lets .venv/bin/python find the messages and the executables with nothing sourced.
 .venv/ros/build.done: .venv/ros/python.done $(WHEELS) package.xml CMakeLists.txt scripts/node.in \
 		$(wildcard msg/* action/* config/* launch/*.py)
-	$(COLCON) --paths . --install-base "$(PREFIX)"
+	$(COLCON) -DPYTHON_IN_CHECKOUT=ON --paths . --install-base "$(PREFIX)"
 	@printf '%s\n' "$(CURDIR)" "$(PREFIX)/$(SITE)" > .venv/$(SITE)/waveformer_ros.pth
 	@echo 'import os; os.environ["AMENT_PREFIX_PATH"] = (os.getenv("AMENT_PREFIX_PATH", "") + ":$(PREFIX)").lstrip(":")' \
 		>> .venv/$(SITE)/waveformer_ros.pth
