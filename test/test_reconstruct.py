@@ -1,6 +1,8 @@
-"""The command's own work: options, exits and messages. Known results stand in for the pipeline's."""
+"""The command's own work: options, exits, messages and imports."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,9 @@ from waveformer_ros.cli import main
 from waveformer_ros.errors import InadequateScanError
 from waveformer_ros.radar.capture import Batch, Capture, Sweep
 from waveformer_ros.radar.npz import write_npz
-from waveformer_ros.settings import Settings
+from waveformer_ros.settings import METHODS, Settings
+from waveformer_ros.simulation.rig import Rig, simulate
+from waveformer_ros.simulation.scenes import demo_scene
 
 
 @pytest.fixture
@@ -64,3 +68,20 @@ def test_without_an_object_the_earlier_output_stays(command, capsys, result, sta
 def test_an_unwritable_output_is_refused_before_the_work(command, capsys):
     assert command(AssertionError("the pipeline ran"), "--report missing/a.html") == 2
     assert capsys.readouterr().err == "waveformer: cannot write missing/a.html: the folder missing does not exist\n"
+
+
+@pytest.fixture(scope="module")
+def scan(tmp_path_factory):
+    path = tmp_path_factory.mktemp("scan") / "scan.npz"
+    write_npz(path, simulate(demo_scene(1), Rig(aperture=(0.36, 0.36))))
+    return path
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_plain_run_imports_nothing_that_only_other_outputs_need(scan, tmp_path, method):
+    code = "import sys; from waveformer_ros.cli import main; status = main(); print(*sys.modules); sys.exit(status)"
+    options = ["reconstruct", scan, "-o", tmp_path / "a.ply", "--method", method]
+    run = subprocess.run([sys.executable, "-c", code, *options], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert (tmp_path / "a.ply").stat().st_size > 8192 * 36
+    assert not {"matplotlib", "trimesh", "plotly", "open3d", "fast_simplification", "rosbags"} & {*run.stdout.split()}

@@ -38,7 +38,8 @@ def write_report(
     if reconstruction.objects:
         parts += [
             _table(("Object", "Shape"), enumerate(map(describe_shape, reconstruction.objects))),
-            "<h2>Shape</h2><p>Drag to turn. The true surface is within the error bound for 90% of points.</p>",
+            "<h2>Shape</h2><p>Drag to turn; the legend shows the box. "
+            "The true surface is within the error bound for 90% of points.</p>",
             _plot("shape", _shapes(reconstruction, grasps), 620),
             "<h2>Candidates</h2>",
             _candidates(reconstruction),
@@ -115,7 +116,7 @@ def _shapes(reconstruction: Reconstruction, grasps: Sequence[Grasp]) -> go.Figur
     errors_mm = [(1000 * error).round(1) for error in errors]
     for solid, error in zip(solids, errors_mm, strict=True):
         solid.update(intensity=error, coloraxis="coloraxis", hovertemplate="%{intensity:.1f}")
-    figure = go.Figure(solids + _panels(reconstruction.proposal))
+    figure = go.Figure(solids + [box.update(visible="legendonly") for box in _panels(reconstruction.proposal)])
     if best := {grasp.object: grasp for grasp in reversed(grasps)}:
         figure.add_trace(_lines([_jaws(grasp) for grasp in best.values()], "best grasp", INK, 7))
 
