@@ -51,9 +51,11 @@ def run(arguments: argparse.Namespace) -> None:
     data.mkdir(parents=True, exist_ok=True)
     with (data / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # one process makes the scenes, and the others then find them
-        prepared = _preparation(arguments.network)(files, held_out, scenes, data, arguments.seed)
+        network, batches, validate = _preparation(arguments.network)(files, held_out, scenes, data, arguments.seed)
     scores = fit(
-        *prepared,
+        network,
+        batches,
+        validate,
         arguments.output,
         steps=arguments.steps,
         minutes=None if arguments.steps else arguments.minutes or MINUTES,

@@ -15,6 +15,7 @@ __all__ = ["PoinTr", "complete"]
 
 POINTS = 8192
 MEASURED_WITHIN = 0.003
+STRAY = 4  # times the usual gap between points
 
 
 def complete(network: PoinTr, surfaces: Sequence[Surface]) -> list[Candidate]:
@@ -41,7 +42,9 @@ def completed_clouds(network: PoinTr, surfaces: Sequence[Surface]) -> list[np.nd
 
 
 def _shape(points: np.ndarray, surface: Surface, error: np.ndarray) -> Shape:
-    vertices, faces = enclose(points)
+    # A network that is unsure of the depth scatters a few points far below. They would pull spikes out of the mesh.
+    gaps = KDTree(points).query(points, [8])[0][:, 0]
+    vertices, faces = enclose(points[gaps <= STRAY * np.median(gaps)])
     reach, _ = KDTree(surface.points).query(points)
     return Shape(
         points=points,
