@@ -15,7 +15,7 @@ from waveformer_ros.radar.capture import Capture
 from waveformer_ros.results import Candidate, Proposal, Reconstruction
 from waveformer_ros.selection.choice import select
 from waveformer_ros.settings import Settings
-from waveformer_ros.surfaces.adequacy import check_sweep
+from waveformer_ros.surfaces.adequacy import check_empty, check_sweep
 from waveformer_ros.surfaces.observation import Observation, observe
 from waveformer_ros.surfaces.panels import panels
 from waveformer_ros.surfaces.proposals import propose_surfaces
@@ -36,7 +36,7 @@ def propose(scan: Scan, settings: Settings) -> Proposal:
 
 def complete(observation: Observation, settings: Settings) -> Proposal:
     network, view = warm_up(settings), observation.aperture.view
-    support = _support_plane(observation, settings.support_height)
+    support = support_plane(observation, settings.support_height)
     if not observation.seen.found.any():
         objects = []
     elif isinstance(network, HeightNet):
@@ -44,7 +44,8 @@ def complete(observation: Observation, settings: Settings) -> Proposal:
     else:
         assert isinstance(network, pointr.PoinTr)
         objects = [pointr.complete(network, surfaces) for surfaces in propose_surfaces(observation)]
-    observation.check_explained(bool(objects))
+    if not objects:
+        check_empty(observation.seen)
     return Proposal(
         tuple(tuple(_turned(candidate, view.rotation) for candidate in candidates) for candidates in objects),
         tuple(
@@ -72,7 +73,7 @@ def warm_up(settings: Settings) -> Network:
     return load(pointr.PoinTr if settings.method == "paper" else HeightNet, settings.weights, settings.device)
 
 
-def _support_plane(observation: Observation, height: float | None) -> np.ndarray | None:
+def support_plane(observation: Observation, height: float | None) -> np.ndarray | None:
     """The level plane at that height, as a sheet's plane in the scan frame. From the side it bounds no column."""
     up, seen = observation.aperture.view.rotation[2], observation.seen
     if height is None or up[2] < 0.9:

@@ -15,10 +15,12 @@ COMMANDS: tuple[str, ...] = (
     "image",
     "convert",
     "inspect",
+    "calibrate",
     "simulate",
     "plan",
     "emulate",
     "train",
+    "evaluate",
 )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 from scipy.spatial import KDTree
 
 from waveformer_ros.completion.solid import Solid
@@ -52,3 +53,17 @@ def score(points: np.ndarray, truth: np.ndarray) -> Score:
 
     f5, precision, recall = f_score(0.005)
     return Score(f5, f_score(0.01)[0], precision, recall, float(out.mean() + back.mean()), radius)
+
+
+def aligned(points: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """The cloud moved up or down to lie nearest the truth, as the paper does before it scores. A robot cannot."""
+    if len(points) == 0:
+        return points
+    ours, theirs = (cloud[:: 1 + len(cloud) // 500] for cloud in (points, truth))
+    our_tree, their_tree = KDTree(points[:: 1 + len(points) // 3000]), KDTree(truth[::5])
+
+    def chamfer(lift: float) -> float:
+        shift = np.array([0, 0, lift])
+        return float(their_tree.query(ours + shift)[0].mean() + our_tree.query(theirs - shift)[0].mean())
+
+    return points + np.array([0, 0, minimize_scalar(chamfer, bounds=(-0.03, 0.03), options={"xatol": 1e-3}).x])

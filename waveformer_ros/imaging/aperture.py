@@ -64,6 +64,12 @@ class Aperture:
         density = cells.read(ndimage.gaussian_filter(counts, 2.0, mode="mirror"))
         return (cell**2 / np.maximum(density, 0.02)).astype(np.float32)
 
+    def profile(self, ranges: np.ndarray) -> np.ndarray:
+        """The mean power from each range, where a sheet of amplitude 1 peaks at 1."""
+        taper = np.hanning(len(self.k) + 2)[1:-1, None].astype(np.float32)
+        some = self.signals[:: 1 + len(self.signals) // 3000].reshape(-1, len(self.k))
+        return np.mean(np.abs(some @ (taper / taper.sum() * phasor(-np.outer(self.k, ranges)))) ** 2, axis=0)
+
     def narrowed(self, near: float, far: float) -> "Aperture":
         """The same echoes from between two ranges, at fewer wavenumbers."""
         k = fewest_wavenumbers(self.k, near, far)

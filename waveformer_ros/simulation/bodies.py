@@ -26,6 +26,11 @@ class Body:
     def moved(self, shift: Sequence[float] | np.ndarray) -> "Body":
         return replace(self, vertices=self.vertices + shift)
 
+    def facing(self, rotation: np.ndarray) -> "Body":
+        """In the frame of a radar that is turned by `rotation`, with its far side on z = 0."""
+        vertices = self.vertices @ rotation
+        return replace(self, vertices=vertices - np.r_[vertices[:, :2].mean(0), vertices[:, 2].min()])
+
     @property
     def size(self) -> np.ndarray:
         return np.ptp(self.vertices, axis=0)
@@ -35,7 +40,7 @@ def read_mesh(path: Path) -> Mesh:
     import trimesh
 
     try:
-        mesh = trimesh.load_mesh(path, process=False)
+        mesh = trimesh.Trimesh(**np.load(path)) if path.suffix == ".npz" else trimesh.load_mesh(path, process=False)
         vertices, faces = np.array(mesh.vertices, float), np.array(mesh.faces)
         ConvexHull(vertices[np.unique(faces)])
     except QhullError as error:
@@ -112,7 +117,7 @@ class Library:
                 self.skipped.append(str(error))
         self._procedural_share = procedural_share if self.meshes else 1.0
         # Meshes that are already of a household size in metres, and finely made, are most like what robots pick.
-        odds = np.array([(1 + 2 * _is_small(v)) * (1 + (len(f) > 1500)) for v, f in self.meshes.values()], float)
+        odds = np.array([(1 + 2 * is_small(v)) * (1 + (len(f) > 1500)) for v, f in self.meshes.values()], float)
         self._odds = odds / max(odds.sum(), 1)
 
     def draw(self, rng: np.random.Generator) -> Body:
@@ -121,11 +126,12 @@ class Library:
         else:
             name = list(self.meshes)[rng.choice(len(self.meshes), p=self._odds)]
             vertices, faces = self.meshes[name]
-            if not _is_small(vertices) or rng.random() < 0.4:
+            if not is_small(vertices) or rng.random() < 0.4:
                 vertices = vertices * np.exp(rng.uniform(np.log(0.04), np.log(0.22))) / np.ptp(vertices, axis=0).max()
             body = at_rest((vertices * rng.uniform(0.85, 1.15, 3), faces), rng, Path(name).stem)
         return replace(body, vertices=body.vertices * min(1.0, TALLEST / body.size[2]))
 
 
-def _is_small(vertices: np.ndarray) -> bool:
+def is_small(vertices: np.ndarray) -> bool:
+    """Of a household size, if in metres."""
     return bool(0.03 < np.ptp(vertices, axis=0).max() < 0.28)

@@ -4,6 +4,7 @@ import itertools
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from waveformer_ros.radar import mito
 from waveformer_ros.radar.capture import Batch, Capture, Sweep
@@ -32,12 +33,17 @@ class Rig:
     leakage: float = 1.5
     pose_error: float = 3e-5  # RMS metres that the poses do not know of
     ripple: float = 1.5e-4  # metres by which the path leaves its plane, which they do know of
+    wander: float = 0.0  # metres by which rows stray sideways, which they know of too
+    tilt: float = 0.0  # radians by which the raster is turned about y, over a level scene
     delay: float = 0.0  # seconds by which the radar's stamps are late
     rotation: np.ndarray = field(default_factory=lambda: np.eye(3))  # from the scene's frame to the poses' frame
 
     @property
     def rx_offsets(self) -> np.ndarray:
-        return mito.receiver_offsets("x") * self.sweep.wavelength / mito.SWEEP.wavelength
+        return self._tilted(mito.receiver_offsets("x") * self.sweep.wavelength / mito.SWEEP.wavelength)
+
+    def _tilted(self, vectors: np.ndarray) -> np.ndarray:
+        return Rotation.from_euler("y", self.tilt).apply(vectors)
 
     def path(self) -> np.ndarray:
         width, length = self.aperture
@@ -45,7 +51,8 @@ class Rig:
         along = np.arange(-length / 2, length / 2, self.frame_step)
         y = np.concatenate([along[:: -1 if row % 2 else 1] for row in range(len(across))])
         x = np.repeat(across, len(along))
-        return np.c_[x, y, self.ripple * np.sin(23 * x + 0.5) * np.cos(31 * y)]
+        strayed = x + self.wander * np.sin(40 * y + 2e4 * x**2)
+        return self._tilted(np.c_[strayed, y, self.ripple * np.sin(23 * x + 0.5) * np.cos(31 * y)])
 
 
 def simulate(scene: Scene, rig: Rig | None = None, seed: int = 0) -> Capture:

@@ -8,12 +8,18 @@ from waveformer_ros.imaging.aperture import Aperture
 from waveformer_ros.imaging.cells import Cells
 from waveformer_ros.imaging.sampling import Ghosts
 from waveformer_ros.radar.capture import Sweep
+from waveformer_ros.surfaces.clearing import Cleared
+from waveformer_ros.surfaces.survey import Survey
 
 BAND = (55e9, 90e9)
 MIN_BANDWIDTH = 1.5e9
 MIN_ANGLE = 0.35
 """The aperture's shorter side over the depth of the volume's middle."""
 MIN_COVERAGE = 0.8
+MIN_FOCUS = 0.5
+"""The share of the echoes' energy that sheets and objects account for."""
+SURE = 300
+"""An echo with this contrast is something, whatever the network makes of it."""
 MAX_ROW_STEP = 4.4
 MAX_PLAIN_ROW_STEP = 2.4
 """Wavelengths, with and without receivers across the rows."""
@@ -67,4 +73,48 @@ def check_aperture(aperture: Aperture, ghosts: Ghosts | None) -> None:
         raise InadequateScanError(
             f"the scan is too sparse: it covers {share:.0%} of its area, and needs {MIN_COVERAGE:.0%}. Scan rows at most "
             f"{2000 * aperture.wavelength:.1f} mm apart, with none missing"
+        )
+
+
+def focus(cleared: Cleared, seen: Survey) -> float:
+    """Wrong poses scatter an echo's energy over the image, but leave it at its range, where it can be counted."""
+    aperture, step = cleared.aperture, 0.01
+    ranges = np.arange(0.04, aperture.reach - 0.05, step)
+    profile = aperture.profile(ranges)
+    noise = np.quantile(profile, 0.1)
+    far, near = aperture.plane - aperture.bounds[:, 2]
+    counted = (ranges > near) & (ranges < far + 0.03)
+    for sheet in cleared.sheets:
+        counted |= np.abs(ranges - aperture.plane + sheet.level) < 0.06
+    left = np.maximum(profile - 1.5 * noise, 0)[counted].sum() * step * np.ptp(aperture.k) / (3 * np.pi)
+    sheets = sum(np.mean(np.abs(sheet.amplitudes) ** 2) for sheet in cleared.sheets)
+    # The survey sees only gentle waves and one surface a column, which is about a sixth of a round object's echo.
+    found = np.sum((seen.power / (aperture.plane - seen.heights) ** 2)[seen.found]) * (seen.x[1] - seen.x[0]) ** 2
+    objects = 6 * found / np.ptp(aperture.footprint, axis=0).prod()
+    return float((sheets + min(objects, left)) / (sheets + left)) if left else 1.0
+
+
+def check_echoes(cleared: Cleared, seen: Survey) -> None:
+    if not cleared.sheets and not cleared.aperture.signals[::97].any():
+        raise InadequateScanError("the signals are all zero, or never change: check that the radar was transmitting")
+    if (share := focus(cleared, seen)) < MIN_FOCUS:
+        raise InadequateScanError(
+            f"the scan is out of focus: {share:.0%} of the echoes' energy comes to a focus, and {MIN_FOCUS:.0%} must. "
+            "Check that the poses are good to 0.2 mm and on the radar's clock, that the sweep and the path bias are "
+            "right, and that nothing moved"
+        )
+
+
+def check_empty(seen: Survey) -> None:
+    """Before a scan with no object is called empty."""
+    if seen.found.any() and seen.contrast > SURE:
+        raise InadequateScanError(
+            f"something echoes near {seen.extent.mean(0).round(2).tolist()}, but has no shape that can be trusted: it "
+            "may be under a centimetre across, out of focus, or outside the volume"
+        )
+    sheet = max((s.strength for s in (seen.lid, seen.floor) if s), default=np.inf)
+    if seen.faintest > (sheet / 2) ** 2:
+        raise InadequateScanError(
+            "the scan is too noisy to say that nothing is there: an object that echoes half as strongly as the box "
+            "would be missed. Scan more slowly, or from nearer"
         )

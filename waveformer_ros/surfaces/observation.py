@@ -1,8 +1,9 @@
 """The front end that both methods share, and that training runs on simulated echoes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from waveformer_ros.imaging.aperture import Aperture
 from waveformer_ros.imaging.migration import Spectrum, migrate
@@ -25,7 +26,7 @@ class Observation:
     seen: Survey
     frames: int
     delay: float
-    ghosts: Ghosts | None
+    notes: tuple[str, ...]
 
     def evidence(self, margin: float = MARGIN) -> Evidence:
         return gather(self.spectrum, self.aperture, self.seen, window_round(self.spectrum, self.seen.extent, margin))
@@ -41,13 +42,10 @@ class Observation:
             )
         return spectrum.image(np.linspace(low[2], high[2], 20), spectrum.window(low, high))
 
-    def check_explained(self, found: bool) -> None:
-        pass
-
     def health(self) -> Health:
         width, length = np.ptp(self.aperture.footprint, axis=0).tolist()
         contrast = float(10 * np.log10(max(self.seen.contrast, 1)))
-        return Health(self.frames, (width, length), adequacy.coverage(self.aperture), contrast, self.delay)
+        return Health(self.frames, (width, length), adequacy.coverage(self.aperture), contrast, self.delay, self.notes)
 
 
 def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
@@ -60,6 +58,21 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
     if whole:
         adequacy.check_aperture(aperture, ghosts)
     spectrum = migrate(aperture, CELL, 0.02, device, ghosts=bool(ghosts and ghosts.cancellable))
-    return Observation(
-        aperture, spectrum, survey(spectrum, aperture, cleared.sheets), scan.frames, cleared.delay, ghosts
-    )
+    seen, notes = survey(spectrum, aperture, cleared.sheets), []
+    if whole:
+        adequacy.check_echoes(cleared, seen)
+    if ghosts and not ghosts.cancellable and seen.found.any():
+        distance = (aperture.plane - seen.height()) * np.tan(np.arcsin(np.linalg.norm(ghosts.sine)))
+        seen = _without_ghosts(seen, ghosts, distance)
+        notes.append(
+            f"this scan copies each object {distance:.2f} m to either side, so only what is within {distance / 2:.2f} m "
+            "of the strongest echo was kept: scan closer rows, with the receivers across them, to see the rest"
+        )
+    return Observation(aperture, spectrum, seen, scan.frames, cleared.delay, tuple(notes))
+
+
+def _without_ghosts(seen: Survey, ghosts: Ghosts, distance: float) -> Survey:
+    way = ghosts.sine / np.linalg.norm(ghosts.sine)
+    along = seen.x[:, None] * way[0] + seen.y * way[1]
+    strongest = along.flat[ndimage.gaussian_filter(seen.power * seen.found, 5).argmax()]
+    return replace(seen, found=seen.found & (np.abs(along - strongest) < distance / 2))

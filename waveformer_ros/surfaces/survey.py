@@ -34,6 +34,7 @@ class Survey:
     heights: np.ndarray
     power: np.ndarray
     contrast: float  # the strongest echo's power over the background's
+    faintest: float  # the power of the faintest echo that would have been found
     lid: Sheet | None
     floor: Sheet | None
     walls: Walls | None
@@ -108,7 +109,9 @@ def survey(spectrum: Spectrum, aperture: Aperture, sheets: list[Sheet]) -> Surve
             lids, floor = [*lids, floor], None
             found, heights, strength, contrast = look.best(under_lid(look))
     lid = lids[-1] if lids else None
-    result = Survey(look.x, look.y, found, heights, strength, contrast, lid, floor, None, top)
+    result = Survey(
+        look.x, look.y, found, heights, strength, contrast, float(np.median(look.threshold)), lid, floor, None, top
+    )
     bounded = lid is not None and lid.lit.mean() < 0.7
     if not floor or not (bounded or (found.any() and np.ptp(result.extent, axis=0).max() > MIN_SIDE)):
         return result
@@ -130,7 +133,7 @@ def survey(spectrum: Spectrum, aperture: Aperture, sheets: list[Sheet]) -> Surve
     rims = np.where(edges.strength > edges.threshold, edges.heights, floor.level).max(0)[np.abs(clearance) < 0.004]
     rim = lid.level if lid else float(np.median(rims))
     found, heights, strength, contrast = edges.best(under_lid(edges) & (clearance > THICKNESS + 0.003))
-    return Survey(look.x, look.y, found, heights, strength, contrast, lid, floor, walls, rim)
+    return replace(result, found=found, heights=heights, power=strength, contrast=contrast, walls=walls, rim=rim)
 
 
 def _encloses_floor(walls: Walls, seen: Survey) -> bool:

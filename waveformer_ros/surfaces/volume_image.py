@@ -46,8 +46,7 @@ def _bounded(aperture: Aperture) -> Aperture:
     """The volume cut to the depths that echo."""
     low, high = aperture.bounds
     ranges = np.arange(aperture.plane - high[2], aperture.plane - low[2], 0.01)
-    steering = np.hamming(len(aperture.k))[:, None] * phasor(-np.outer(aperture.k, ranges))
-    profile = np.mean(np.abs(aperture.signals[::11, 0] @ steering) ** 2, axis=0)
+    profile = aperture.profile(ranges)
     loud = ranges[profile >= profile.min() + 0.02 * np.ptp(profile)]
     depths = np.clip(aperture.plane - np.array([loud[-1] + 0.05, loud[0] - 0.05]), low[2], high[2])
     return replace(aperture, bounds=np.c_[aperture.bounds[:, :2], depths])

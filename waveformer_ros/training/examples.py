@@ -31,8 +31,7 @@ def random_cell(library: Library, rng: Rng) -> tuple[Scene, Rig]:
         bodies = [replace(b, vertices=b.vertices * min(1, rng.uniform(0.09, 0.16) / b.size.max())) for b in bodies]
     if on_foam and rng.random() < 0.06:  # seen from the side
         rotation = Rotation.from_euler("zx", [rng.integers(4) * np.pi / 2, np.pi / 2]).as_matrix()
-        bodies = [replace(body, vertices=body.vertices @ rotation) for body in bodies]
-        bodies = [body.moved(-np.r_[body.vertices[:, :2].mean(0), body.vertices[:, 2].min()]) for body in bodies]
+        bodies = [body.facing(rotation) for body in bodies]
     bodies = arrange(bodies, rng)
     size = np.ptp(np.vstack([body.vertices for body in bodies]), axis=0)
     distance = rng.uniform(0.3, 0.45) if rng.random() < 0.04 else max(rng.uniform(0.16, 0.21), size[:2].max())

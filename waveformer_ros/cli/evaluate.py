@@ -1,0 +1,76 @@
+"""Score the methods on simulated scans of a folder's meshes, or on a manifest of captures."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from waveformer_ros.errors import InputError
+from waveformer_ros.files import staged
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="MESHES|MANIFEST.csv", help="meshes are in metres")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER", help="a new one")
+    parser.add_argument("--scenes", nargs="+", default=["cover"], metavar="SUITE", help="see docs/results.md")
+    parser.add_argument("--rows", nargs="+", metavar="ROW", help="methods (default: all that have weights)")
+    parser.add_argument(
+        "--weights",
+        nargs="+",
+        default=[],
+        metavar="NAME=FILE",
+        help="for default, paper, camera, concatenating, or equal: the default network at the others' budget",
+    )
+    parser.add_argument(
+        "--held-out", action="store_true", help="only meshes of a size to grasp that training leaves out"
+    )
+    parser.add_argument("--exclude", nargs="+", default=[], metavar="PATTERN", help="names of meshes to leave out")
+    parser.add_argument("--limit", type=int, metavar="N", help="at most so many meshes, evenly spread")
+    parser.add_argument("--grasps", action="store_true", help="also try the top grasp on the true mesh")
+    parser.add_argument("--seed", type=int, default=0)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.output.exists() and any(arguments.output.iterdir()):
+        raise InputError(f"{arguments.output} is not empty: name a new folder")
+    if arguments.seed < 0 or (arguments.limit is not None and arguments.limit < 1):
+        raise InputError("--seed must be at least 0, and --limit at least 1")
+
+    from tqdm import tqdm
+
+    from waveformer_ros.evaluation import methods, tables, trials
+    from waveformer_ros.evaluation.run import run_trial
+
+    weights = {name: Path(file) for name, _, file in (item.partition("=") for item in arguments.weights)}
+    ready = [row for row in methods.ROWS if methods.weights_of(row) in (None, *methods.SHIPPED, *weights)]
+    for option, given, known in (
+        ("--weights", weights, sorted({name for row in methods.ROWS if (name := methods.weights_of(row))})),
+        ("--scenes", arguments.scenes, trials.SUITES),
+        ("--rows", arguments.rows or (), ready),
+    ):
+        if unknown := [name for name in given if name not in known]:
+            raise InputError(f"{option} has {unknown[0]!r}: use {', '.join(known)}")
+    if arguments.source.is_dir():
+        meshes, skipped = trials.graspable_meshes(
+            arguments.source, arguments.held_out, arguments.exclude, arguments.limit
+        )
+        for reason in skipped:
+            print(f"waveformer: skipped {reason}", file=sys.stderr)
+        chosen, title = list(trials.simulated(meshes, arguments.scenes, arguments.seed)), "Simulated scans."
+    else:
+        chosen, title = trials.listed(arguments.source), "The manifest's captures."
+
+    with staged(arguments.output) as scratch:
+        records, pictures = [], {}
+        for trial in tqdm(chosen, unit="scene", disable=None):
+            made, clouds = run_trial(trial, arguments.rows or ready, weights, arguments.grasps)
+            records += made
+            if len(clouds["truth"]):
+                pictures[f"{trial.suite} {trial.name}"] = {
+                    row: c[:: 1 + len(c) // 4000].copy() for row, c in clouds.items()
+                }
+        scratch.mkdir()
+        (scratch / "table.md").write_text(text := tables.summary(records, title), encoding="utf-8")
+        tables.write_records(scratch / "objects.csv", records)
+        if pictures:
+            tables.write_contact_sheet(scratch / "contact.png", pictures)
+    print(f"{text}\nwrote {arguments.output}")

@@ -1,0 +1,141 @@
+"""Scans with known answers: simulated ones of a folder's meshes, or real ones from a manifest."""
+
+import csv
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from waveformer_ros.errors import InputError
+from waveformer_ros.radar.capture import Capture
+from waveformer_ros.radar.readers import open_capture
+from waveformer_ros.simulation.bodies import Body, at_rest, is_small, mesh_files, read_graspable, training_files
+from waveformer_ros.simulation.procedural import Mesh
+from waveformer_ros.simulation.rig import Rig, simulate
+from waveformer_ros.simulation.scenes import Scene, arrange, log_uniform, stage
+
+SUITES: dict[str, tuple[str, dict[str, Any]]] = {
+    "cover": ("cover", {}),
+    "box": ("box", {}),
+    "carton": ("carton", {}),
+    "open": ("open", {}),
+    "several": ("box", {}),
+    "empty": ("", {}),
+    "noise-range": ("", {}),
+    "noise-50": ("cover", {"noise": 50}),
+    "late": ("cover", {"delay": 0.012}),
+    "rows-2": ("cover", {"row_step": 2}),
+    "rows-3": ("cover", {"row_step": 3}),
+    "rows-4": ("cover", {"row_step": 4}),
+    "wavy": ("cover", {"ripple": 0.01}),
+    "irregular": ("cover", {"wander": 0.0015}),
+    "tilted": ("cover", {"tilt": 0.14}),
+    "side": ("cover", {"rotation": Rotation.from_euler("x", np.pi / 2).as_matrix()}),
+}
+"""Each suite's setting, and how its rig differs. Suites of one setting have the same scenes."""
+POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
+
+
+@dataclass(frozen=True)
+class Truth:
+    bodies: tuple[Body, ...]  # in the frame of the poses
+    support: float | None  # z, where the scan looks down on it
+    scene: Scene | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    suite: str
+    name: str
+    make: Callable[[], tuple[Capture, Truth]]
+
+
+def graspable_meshes(
+    folder: Path, held_out: bool, exclude: Sequence[str], limit: int | None
+) -> tuple[dict[str, Mesh], list[str]]:
+    """Meshes by name, and why others could not be used."""
+    meshes, skipped = {}, []
+    for path in training_files(folder)[1] if held_out else mesh_files(folder):
+        try:
+            if not any(path.match(pattern) for pattern in exclude):
+                meshes[path.relative_to(folder).with_suffix("").as_posix()] = read_graspable(path)
+        except InputError as error:
+            skipped.append(str(error))
+    if not (names := [name for name, (vertices, _) in meshes.items() if not held_out or is_small(vertices)]):
+        raise InputError(f"{folder} has no mesh to use{''.join(f': {reason}' for reason in skipped[:1])}")
+    chosen = np.linspace(0, len(names) - 1, min(limit or len(names), len(names))).round().astype(int)
+    return {names[number]: meshes[names[number]] for number in chosen}, [] if held_out else skipped
+
+
+def simulated(meshes: dict[str, Mesh], suites: Sequence[str], seed: int) -> Iterator[Trial]:
+    for suite in suites:
+        for name in meshes:
+            yield Trial(suite, name, partial(_simulate, meshes, name, suite, seed))
+
+
+def _simulate(meshes: dict[str, Mesh], name: str, suite: str, seed: int) -> tuple[Capture, Truth]:
+    rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
+    setting, changes = SUITES[suite]
+    rig, support = Rig(**changes), -rng.uniform(0.40, 0.48)
+    bodies = [at_rest(meshes[name], rng, name)]
+    if not setting:
+        setting, rig = str(rng.choice(["cover", "box", "carton"])), Rig(noise=log_uniform(rng, 0.5, 8))
+    if suite == "empty":
+        bodies = []
+    if suite == "several":
+        small = [other for other, (vertices, _) in meshes.items() if np.ptp(vertices, axis=0).max() < 0.15] or [name]
+        bodies = [at_rest(meshes[other], rng, other) for other in rng.choice(small, rng.integers(2, 4))]
+    if suite == "side":
+        bodies = [bodies[0].facing(rig.rotation)]
+    scene = stage(arrange(bodies, rng), setting, support, rng)
+    truth = tuple(replace(body, vertices=body.vertices @ rig.rotation.T) for body in scene.objects)
+    height = None if suite == "side" or not truth else min(body.vertices[:, 2].min() for body in truth)
+    return simulate(scene, rig, int(rng.integers(2**31))), Truth(truth, height, scene)
+
+
+def listed(manifest: Path) -> list[Trial]:
+    """A CSV with the columns `capture` and `mesh`, and optionally `condition` and the mesh's pose."""
+    lines = [line for line in manifest.read_text("utf-8-sig", "replace").splitlines() if line.strip(" \t,;")]
+    lines = [line for line in lines if not line.lstrip().startswith("#")]
+    separator = max(",;\t", key="".join(lines[:1]).count)
+    header, *rows = [
+        [cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    ] or [[]]
+    header = [name.lower() for name in header]
+    known = {"capture", "mesh", "condition", *POSE}
+    if not rows or not {"capture", "mesh"} <= set(header) or len(set(POSE) & set(header)) not in (0, len(POSE)):
+        raise InputError(f"{manifest} needs a row under the header capture,mesh[,condition][,{','.join(POSE)}]")
+    if strange := [name for name in header if name and (name not in known or header.count(name) > 1)]:
+        raise InputError(
+            f"{manifest} has an unknown or repeated column, {strange[0]!r:.40}: use {', '.join(sorted(known))}"
+        )
+    trials = []
+    for number, row in enumerate(rows, 1):
+        if len(row) < len(header) or any(row[len(header) :]):
+            raise InputError(f"{manifest}, entry {number}: {len(row)} cells under {len(header)} columns")
+        entry = dict(zip(header, row, strict=False))
+        capture, mesh = (manifest.parent / entry[name] for name in ("capture", "mesh"))
+        if missing := [path for path in (capture, mesh) if not path.exists()]:
+            raise InputError(f"{manifest}, entry {number}: {missing[0]} does not exist")
+        try:
+            pose = np.array([entry.get(name, name == "qw") for name in POSE], float)
+        except ValueError as error:
+            raise InputError(f"{manifest}, entry {number}: {error}: write numbers such as 0.25") from error
+        if not np.isfinite(pose).all() or abs(np.linalg.norm(pose[3:]) - 1) > 0.01 or np.abs(pose[:3]).max() > 10:
+            raise InputError(
+                f"{manifest}, entry {number}: the pose {pose.tolist()} is not metres and a unit quaternion"
+            )
+        condition = entry.get("condition") or (capture.name if capture.name in ("los", "nlos") else "captures")
+        trials.append(Trial(condition.lower(), entry["capture"], partial(_open, capture, mesh, pose)))
+    return trials
+
+
+def _open(capture: Path, mesh: Path, pose: np.ndarray) -> tuple[Capture, Truth]:
+    vertices, faces = read_graspable(mesh)
+    body = Body(Rotation.from_quat(pose[3:]).apply(vertices) + pose[:3], faces, mesh.stem)
+    return open_capture(capture), Truth((body,), body.vertices[:, 2].min())
