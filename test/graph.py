@@ -2,6 +2,7 @@
 
 import functools
 import uuid
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -26,6 +27,18 @@ def small_capture(objects=1):
 
 def own_session():
     return session(f"/test_{uuid.uuid4().hex[:8]}")
+
+
+@contextmanager
+def tidied(client):
+    """Takes away the bridge, timers and subscriptions that one test adds to a shared session."""
+    subscriptions, timers = set(client.subscriptions), set(client.timers)
+    yield
+    client.runner.stop(*client.runner.processes.keys() & {"bridge"})
+    for subscription in set(client.subscriptions) - subscriptions:
+        client.destroy_subscription(subscription)
+    for timer in set(client.timers) - timers:
+        client.destroy_timer(timer)
 
 
 def heard(client, topic):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from graph import WAIT, call, distances, heard, outcome, own_session, small_capture, status_of
+from graph import WAIT, call, distances, heard, outcome, own_session, small_capture, status_of, tidied
 
 # isort: split
 from action_msgs.msg import GoalStatus
@@ -18,12 +18,12 @@ from targets import free_ports
 from tf2_msgs.msg import TFMessage
 from waveformer_ros.action import Scan
 from waveformer_ros.msg import Status
-from waveformer_ros.pipeline import reconstruct
 
 from waveformer_ros.nodes import topics
 from waveformer_ros.nodes.conversions import header_at, to_transform
 from waveformer_ros.nodes.emulator import Arm
 from waveformer_ros.output.ply import cloud_table
+from waveformer_ros.pipeline import reconstruct
 from waveformer_ros.radar import messages
 from waveformer_ros.radar.capture import Capture
 from waveformer_ros.radar.poses import IDENTITY
@@ -42,12 +42,8 @@ def shared():
 
 @pytest.fixture
 def client(shared):
-    subscriptions, timers = set(shared.subscriptions), set(shared.timers)
-    yield shared
-    for subscription in set(shared.subscriptions) - subscriptions:
-        shared.destroy_subscription(subscription)
-    for timer in set(shared.timers) - timers:
-        shared.destroy_timer(timer)
+    with tidied(shared):
+        yield shared
 
 
 @contextmanager
