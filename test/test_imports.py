@@ -9,7 +9,7 @@ PACKAGE = Path(__file__).parents[1] / "waveformer_ros"
 
 # From the top down. A part imports from those below it, and from those in its own row.
 LAYERS = [
-    {"nodes", "cli", "__init__"},
+    {"nodes", "cli", "__init__", "__main__"},
     {"training", "evaluation"},
     {"output"},
     {"pipeline"},

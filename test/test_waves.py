@@ -42,10 +42,8 @@ def test_a_plate_gives_the_physical_optics_integral():
     distance = np.linalg.norm(LINE[:, None] - np.c_[x.ravel(), y.ravel(), np.full(x.size, -0.4)], axis=2)[..., None]
     expected = 1j * K / (2 * np.pi) * (0.4 * np.exp(1j * K * distance) / distance**3).sum(1) * 0.0005**2
     plate = block(np.array([0.06, 0.06, 0.002]), 1e-5, 400)
-    assert (
-        mismatch(heard(alone((plate[0] + [0.0005, 0.0005, 0], plate[1]), -0.401), LINE + [5e-4, 5e-4, 0]), expected)
-        < 0.05
-    )
+    between_cells = np.array([0.0005, 0.0005, 0])
+    assert mismatch(heard(alone((plate[0] + between_cells, plate[1]), -0.401), LINE + between_cells), expected) < 0.05
 
 
 def test_a_tilted_sheet_is_a_mirror():

@@ -15,7 +15,7 @@ from waveformer_ros.radar.capture import Capture
 from waveformer_ros.results import Candidate, Proposal, Reconstruction
 from waveformer_ros.selection.choice import select
 from waveformer_ros.settings import Settings
-from waveformer_ros.surfaces.adequacy import check_empty, check_sweep
+from waveformer_ros.surfaces.adequacy import check_empty, check_explained, check_sweep
 from waveformer_ros.surfaces.observation import Observation, observe
 from waveformer_ros.surfaces.panels import panels
 from waveformer_ros.surfaces.proposals import propose_surfaces
@@ -44,7 +44,9 @@ def complete(observation: Observation, settings: Settings) -> Proposal:
     else:
         assert isinstance(network, pointr.PoinTr)
         objects = [pointr.complete(network, surfaces) for surfaces in propose_surfaces(observation)]
-    if not objects:
+    if objects:
+        check_explained(observation.seen, np.vstack([c.shape.points for candidates in objects for c in candidates]))
+    else:
         check_empty(observation.seen)
     return Proposal(
         tuple(tuple(_turned(candidate, view.rotation) for candidate in candidates) for candidates in objects),
@@ -83,8 +85,8 @@ def support_plane(observation: Observation, height: float | None) -> np.ndarray 
         gap = seen.height(0.75) - plane @ np.r_[1, seen.extent.mean(0)]
         if not -0.015 < gap < 0.4:
             raise InputError(
-                f"the support's height is {height} m, but the objects echo from {height + gap:.3f} m: give it in metres, "
-                "in the frame of the poses, up to 0.4 m under them"
+                f"the support's height is {height} m, but the objects echo from {height + gap:.3f} m: give it in "
+                "metres, in the frame of the poses, up to 0.4 m under them"
             )
     return plane
 

@@ -21,6 +21,7 @@ COMMANDS: tuple[str, ...] = (
     "emulate",
     "train",
     "evaluate",
+    "benchmark",
 )
 
 

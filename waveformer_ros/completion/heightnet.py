@@ -65,7 +65,7 @@ class Attention(nn.Module):
 
 
 class HeightNet(Network):
-    """Its outputs are the outline, top and bottom, as in training's targets, and the log of each one's expected error."""
+    """Its outputs are the outline over REACH, the top and bottom over UNIT, and the logs of their expected errors."""
 
     kind = "heightnet"
     stretch: torch.Tensor
@@ -82,7 +82,7 @@ class HeightNet(Network):
         self.merge = nn.ModuleList(Residual(a) for a, _ in steps)
         self.head = nn.Conv2d(fine, 6 + 2 * len(ANCHORS), 1)
         nn.init.normal_(self.head.weight, std=0.01)
-        # A point's 90% error bound, from the expected errors where it lies; `stretch` calibrates it on held-out objects.
+        # A point's 90% error bound, from the expected errors where it lies. `stretch` calibrates it.
         self.bound = nn.Sequential(
             nn.Linear(POINT_FEATURES, 32), nn.SiLU(), nn.Linear(32, 32), nn.SiLU(), nn.Linear(32, 1)
         )
@@ -126,7 +126,7 @@ class HeightNet(Network):
 
 
 def mirrored(maps: torch.Tensor, x: bool, y: bool, swap: bool, named: bool = True) -> torch.Tensor:
-    """The (..., channels, X, Y) maps of the scene mirrored along x and y, then transposed. Evidence maps are `named`."""
+    """The (..., channels, X, Y) maps of the scene mirrored along x and y, then transposed. Evidence is `named`."""
     order, sign = list(range(maps.shape[-3])), maps.new_ones(maps.shape[-3], 1, 1)
 
     def exchange(a: str, b: str) -> None:

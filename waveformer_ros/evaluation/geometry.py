@@ -14,7 +14,7 @@ def geometric_cloud(evidence: Evidence) -> np.ndarray:
     strength, heights, support = evidence.map("broad_strength"), evidence.heights("height"), evidence.heights("support")
     if on_floor := evidence.map("floor_seen").any():
         lit = (np.abs(evidence.heights("broad_height") - support) < 0.005) & (
-            np.abs(strength - evidence.map("floor_strength")) < 0.2
+            np.abs(strength - np.median(strength)) < 0.25
         )
         outline = ~lit
     else:

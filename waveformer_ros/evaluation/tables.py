@@ -13,8 +13,8 @@ from waveformer_ros.evaluation.metrics import distances
 from waveformer_ros.evaluation.run import Record
 
 NOT_REPRODUCED = (
-    "The paper's R-Map, PCN, SeedFormer and SnowFlakeNet rows are not reproduced. Its own figures are for real captures, "
-    "aligned with the truth, at an unstated threshold and scale, so they are not comparable with these."
+    "The paper's R-Map, PCN, SeedFormer and SnowFlakeNet rows are not reproduced. Its own figures are for real "
+    "captures, aligned with the truth, at an unstated threshold and scale, so they are not comparable with these."
 )
 SHEET_SCENES = 24
 

@@ -22,7 +22,7 @@ LEVEL = np.cos(np.radians(2))
 
 @dataclass(frozen=True)
 class Aperture:
-    """Each TX-RX pair stands as one antenna at its midpoint, with its echo moved to the plane as if from straight below."""
+    """Each TX-RX pair as one antenna at its midpoint, its echo moved to the plane as if from straight below."""
 
     k: np.ndarray  # (K,) two-way wavenumbers
     signals: np.ndarray  # (N, RX, K) complex64

@@ -1,4 +1,4 @@
-"""Direct backprojection: every channel summed at every voxel. It is the oracle in tests and the baseline in benchmarks."""
+"""Direct backprojection: every channel summed at every voxel. The tests' oracle, and the benchmark's baseline."""
 
 import numba
 import numpy as np

@@ -62,7 +62,7 @@ def strongest(beat: torch.Tensor, z: np.ndarray, k: np.ndarray) -> Echo:
 
 
 def phase_steps(values: torch.Tensor) -> torch.Tensor:
-    """(2, ..., X, Y): each voxel's products with its neighbours along x and y, whose angles are the phase's gradient."""
+    """(2, ..., X, Y): each voxel's products with its neighbours along x and y, whose angles are the phase gradient."""
     steps = []
     for axis, (before, after) in ((-2, ((0, 0, 1, 0), (0, 0, 0, 1))), (-1, ((1, 0), (0, 1)))):
         count = values.shape[axis] - 1

@@ -1,6 +1,7 @@
 """What a scan says of its own rig: leakage, unequal receivers, and late stamps."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from scipy import fft
@@ -15,7 +16,7 @@ MAX_SHIFT = 0.03
 
 def by_transmitter(aperture: Aperture) -> list[slice]:
     edges = np.searchsorted(aperture.transmitters, np.arange(aperture.transmitters[-1] + 2)).tolist()
-    return [slice(*pair) for pair in zip(edges[:-1], edges[1:], strict=False)]
+    return [slice(*pair) for pair in pairwise(edges)]
 
 
 def sample(frames: slice, count: int = 1500) -> np.ndarray:

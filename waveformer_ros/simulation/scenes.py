@@ -203,10 +203,13 @@ def stage(bodies: Sequence[Body], setting: str, support: float, rng: Rng, offset
 
 
 def demo_scene(seed: int = 0, objects: int = 1, setting: str = "box") -> Scene:
-    """Procedural objects in a closed box."""
-    rng = np.random.default_rng(seed)
-    kinds = ("bottle", "fruit", "can", "box")
-    bodies = [procedural(rng, kinds[(seed + number) % len(kinds)]) for number in range(objects)]
-    largest = 0.16 if objects == 1 else 0.09
-    bodies = [replace(body, vertices=body.vertices * min(1, largest / body.size.max())) for body in bodies]
+    """Procedural objects that lie, well apart, in a closed box."""
+    rng, kinds = np.random.default_rng(seed), ("bottle", "fruit", "can", "box")
+    bodies: list[Body] = []
+    while len(bodies) < objects:
+        body = procedural(rng, kinds[(seed + len(bodies)) % len(kinds)])
+        if body.size[2] < 1.05 * body.size[:2].min():
+            bodies.append(
+                replace(body, vertices=body.vertices * min(1, (0.16 if objects == 1 else 0.09) / body.size.max()))
+            )
     return stage(arrange(bodies, rng), setting, -0.44, rng, offset=0.02)

@@ -1,7 +1,8 @@
 """The echoes of a scene, formed as the aperture's plane-wave spectrum.
 
-Physical optics gives a patch dA of reflection coefficient g at range R the echo -jk / (2 pi) g cos(i) exp(jkR) / R^2 dA,
-so a mirror at distance d returns g exp(jkd) / d. The patch's spectrum is g dx dy / (d cos(a)) exp(j kz d).
+Physical optics gives a patch dA of reflection coefficient g at range R the echo
+-jk / (2 pi) g cos(i) exp(jkR) / R^2 dA, so a mirror at distance d returns g exp(jkd) / d.
+The patch's spectrum is g dx dy / (d cos(a)) exp(j kz d).
 """
 
 import numpy as np

@@ -63,16 +63,17 @@ def check_aperture(aperture: Aperture, ghosts: Ghosts | None) -> None:
             f"the scan, over {aperture.footprint.round(2).tolist()}, does not pass over the volume, at "
             f"{aperture.bounds[:, :2].round(2).tolist()}: give the volume in the frame of the poses"
         )
+    wavelength = 1000 * aperture.wavelength
     limit = MAX_ROW_STEP if ghosts and ghosts.cancellable else MAX_PLAIN_ROW_STEP
     if ghosts and ghosts.row_step > limit:
         raise InadequateScanError(
-            f"the scan is too sparse: its rows or frames are {1000 * ghosts.row_step * aperture.wavelength:.1f} mm apart, "
-            f"and the limit is {1000 * limit * aperture.wavelength:.1f} mm. Scan closer rows, with the receivers across them"
+            f"the scan is too sparse: its rows or frames are {ghosts.row_step * wavelength:.1f} mm apart, and the "
+            f"limit is {limit * wavelength:.1f} mm. Scan closer rows, with the receivers across them"
         )
     if (share := coverage(aperture)) < MIN_COVERAGE:
         raise InadequateScanError(
-            f"the scan is too sparse: it covers {share:.0%} of its area, and needs {MIN_COVERAGE:.0%}. Scan rows at most "
-            f"{2000 * aperture.wavelength:.1f} mm apart, with none missing"
+            f"the scan is too sparse: it covers {share:.0%} of its area, and needs {MIN_COVERAGE:.0%}. Scan rows "
+            f"at most {2 * wavelength:.1f} mm apart, with none missing"
         )
 
 
@@ -102,6 +103,17 @@ def check_echoes(cleared: Cleared, seen: Survey) -> None:
             f"the scan is out of focus: {share:.0%} of the echoes' energy comes to a focus, and {MIN_FOCUS:.0%} must. "
             "Check that the poses are good to 0.2 mm and on the radar's clock, that the sweep and the path bias are "
             "right, and that nothing moved"
+        )
+
+
+def check_explained(seen: Survey, points: np.ndarray) -> None:
+    """Before objects are reported: most of what was found must be at their (N, 3) points."""
+    edges = [np.r_[axis, 2 * axis[-1] - axis[-2]] - (axis[1] - axis[0]) / 2 for axis in (seen.x, seen.y)]
+    near = ndimage.binary_dilation(np.histogram2d(*points.T[:2], edges)[0] > 0, iterations=6)
+    if (share := seen.power[seen.found & near].sum() / seen.power[seen.found].sum()) < MIN_FOCUS:
+        raise InadequateScanError(
+            f"the scan is out of focus, or holds something that is neither box nor object: the shapes account for "
+            f"{share:.0%} of the echoes, and must for {MIN_FOCUS:.0%}. Check the poses, or give a tighter volume"
         )
 
 

@@ -65,8 +65,8 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
         distance = (aperture.plane - seen.height()) * np.tan(np.arcsin(np.linalg.norm(ghosts.sine)))
         seen = _without_ghosts(seen, ghosts, distance)
         notes.append(
-            f"this scan copies each object {distance:.2f} m to either side, so only what is within {distance / 2:.2f} m "
-            "of the strongest echo was kept: scan closer rows, with the receivers across them, to see the rest"
+            f"this scan copies each object {distance:.2f} m to either side, so only what is within half that of the "
+            "strongest echo was kept: scan closer rows, with the receivers across them, to see the rest"
         )
     return Observation(aperture, spectrum, seen, scan.frames, cleared.delay, tuple(notes))
 

@@ -17,10 +17,15 @@ from waveformer_ros.radar.ranges import phasor
 
 SMOOTH = 0.013
 """A sheet's echo changes no faster than over this distance."""
-MIN_AREA = 0.025
+MIN_AREA = 0.028
 """Square metres. A smaller sheet, or one that hides what is under it, is the top of an object."""
+FAINTEST = 0.015
+"""The least RMS amplitude of a sheet, over the strongest's."""
 DEGREE = 6
 _POWERS = np.array([(i, total - i) for total in range(1, DEGREE + 1) for i in range(total + 1)])
+
+Layer = tuple[np.ndarray, np.ndarray, bool]
+"""A smooth echo's ranges and amplitudes, and whether it spans the aperture."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,11 @@ class Sheet:
 
     def height(self, x: np.ndarray | float, y: np.ndarray | float) -> np.ndarray:
         return np.asarray(self.plane[0] + self.plane[1] * x + self.plane[2] * y)
+
+    def near_edge(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """(X, Y): within about 25 mm of where it ends."""
+        edge = ndimage.binary_dilation(self.lit, iterations=4) & ~ndimage.binary_erosion(self.lit, iterations=4)
+        return edge[np.ix_(np.searchsorted(self.x[1:], x), np.searchsorted(self.y[1:], y))]
 
     @property
     def level(self) -> float:
@@ -82,6 +92,11 @@ def _blur(values: np.ndarray, cells: Cells, sigma: float = SMOOTH) -> np.ndarray
     return ndimage.gaussian_filter(values, sigma / cells.size, mode="constant", truncate=3)
 
 
+def _neighbours(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Products whose angles are the steps in phase along x and along y."""
+    return values[1:] * values[:-1].conj(), values[:, 1:] * values[:, :-1].conj()
+
+
 def _smooth(sums: np.ndarray, counts: np.ndarray, cells: Cells) -> np.ndarray:
     """Local means. A second pass on what the first missed keeps gentle ripples whole."""
     weight = np.maximum(_blur(counts, cells), 1e-3)
@@ -115,56 +130,64 @@ def _find(aperture: Aperture, cells: Cells, counts: np.ndarray) -> list[tuple[np
     places = np.where(covered[..., None], places / np.maximum(weight, 1e-9), nodes)
     echo = echo * (covered[..., None] / np.maximum(weight, 1e-9)).astype(np.float32)
     at_places, at_nodes = (_polynomials(grid[..., 0], grid[..., 1], cells) for grid in (places, nodes))
-    trials = np.arange(0.06, aperture.reach, 0.008)
+    trials = np.arange(0.06, aperture.reach, 0.014)
     steering = phasor(-np.outer(k, trials))
 
-    layers: list[tuple[np.ndarray, np.ndarray, bool]] = []
-    loudest = 0.0
-    for _ in range(5):
-        loudness = np.sqrt(np.abs(echo[covered][::3] @ steering)).mean(0) ** 2
-        loudest = max(loudest, loudness.max())
-        if loudness.max() <= 0.025 * loudest:
+    layers: list[Layer] = []
+    loudest, first, untried = 0.0, 0.0, np.ones(len(trials), bool)
+    for _ in range(6):
+        profiles = echo @ steering
+        # What pose errors leave of a sheet is loud too, but unlike a sheet it changes from one cell to the next.
+        steady = np.minimum(*(np.abs(pairs.mean((0, 1))) for pairs in _neighbours(profiles))) * untried
+        loudest = max(loudest, steady.max())
+        if steady.max() <= FAINTEST**2 * loudest:
             break
-        middle, shape = _fit(echo, k, trials[loudness.argmax()], at_places, covered, cells)
+        # The widest goes first, however bright a small top is.
+        best = (steady if layers else np.sqrt(np.abs(profiles[::2, ::2])).mean((0, 1)) * untried).argmax()
+        untried &= np.abs(trials - trials[best]) > 0.02
+        middle, shape = _fit(echo, k, trials[best], at_places, covered, cells)
         wave = phasor((middle + at_places @ shape)[..., None] * k)
         raw = np.einsum("xyk,xyk->xy", echo, wave.conj()) / len(k)
         smooth = _smooth(raw, covered.astype(np.float32), cells)
         amplitude = np.abs(smooth)
         if np.sum(amplitude[covered] ** 2) < 0.3 * np.sum(np.abs(raw) ** 2):
-            break
+            if not layers:
+                break
+            continue
         echo = echo - (smooth * covered)[..., None] * wave
-        low, usual = np.quantile(amplitude[covered], [0.3, 0.65])
-        whole = low > 0.45 * usual and low**2 > 0.25 * np.median(np.abs(raw[covered]) ** 2)
+        low, usual, high = np.quantile(amplitude[covered], [0.3, 0.65, 0.97])
+        first = first or low * middle
+        whole = low > max(0.45 * usual, 0.05 * high) and low**2 > 0.25 * np.median(np.abs(raw[covered]) ** 2)
+        # What is left of a stronger sheet can join a large flat top into the look of another.
+        whole = whole and (low * middle > 0.2 * first or high < 3 * usual)
         layers.append((middle + at_nodes @ shape + (nodes - centre) @ slant, amplitude * covered, bool(whole)))
-    return [
-        (ranges, lit)
-        for ranges, amplitude, whole in layers
-        if (lit := covered if whole else _partial_lid(ranges, amplitude, layers, cells)).any()
+    found = [(ranges, covered) for ranges, _, whole in layers if whole]
+    lids = [
+        (r, lit) for r, amplitude, whole in layers if not whole and (lit := _lid(r, amplitude, layers, cells)).any()
     ]
+    return found + sorted(lids, key=lambda lid: np.median(lid[0][lid[1]]))[:1]
 
 
-def _partial_lid(
-    ranges: np.ndarray, amplitude: np.ndarray, layers: list[tuple[np.ndarray, np.ndarray, bool]], cells: Cells
-) -> np.ndarray:
-    """Where a sheet that ends within the aperture is. Nowhere, if it is rather the top of an object."""
+def _lid(ranges: np.ndarray, amplitude: np.ndarray, layers: list[Layer], cells: Cells) -> np.ndarray:
+    """Where a sheet that ends within the aperture is. Nowhere, if it is rather the top of an object, or a rim."""
     lit = amplitude > 0.5 * np.quantile(amplitude, 0.95)
     area = lit.sum() * cells.size**2
-    if area < MIN_AREA:
+    if area < MIN_AREA or lit.sum() < 0.8 * ndimage.binary_fill_holes(lit).sum():
         return lit & False
     own, seen_through = np.median((amplitude * ranges)[lit]), []
     for other, echo, whole in layers:
         below, strength = np.median((other - ranges)[lit]), np.median((echo * other)[lit])
-        if (whole and below < 0.03 and strength > 0.05 * own) or (abs(below) < 0.03 and strength > own):
+        if (whole and below < 0.03 and strength > 0.2 * own) or strength > own * (1 if abs(below) < 0.045 else 15):
             return lit & False
         if whole and below >= 0.03:
             seen_through.append(np.median(echo[lit]) > 0.5 * np.median(echo[~lit & (echo > 0)]))
-    return lit & (seen_through[0] if seen_through else area > 2.5 * MIN_AREA)
+    return lit & (seen_through[0] if seen_through else area > 2 * MIN_AREA)
 
 
 def _fit(
     echo: np.ndarray, k: np.ndarray, middle: float, basis: np.ndarray, covered: np.ndarray, cells: Cells
 ) -> tuple[float, np.ndarray]:
-    """A smooth surface near the range `middle` whose slopes are those of the echo's phase, objects and shadows apart."""
+    """A smooth surface near the range `middle` with the slopes of the echo's phase, objects and shadows apart."""
     shape = np.zeros(len(_POWERS), np.float32)
     design = np.vstack([np.diff(basis, axis=axis).reshape(-1, len(shape)) for axis in (0, 1)]) * k.mean()
     nudges = np.arange(-0.024, 0.024, 0.002)
@@ -172,7 +195,7 @@ def _fit(
         flat = echo * phasor((middle + basis @ shape)[..., None] * -k)
         amplitude = flat.mean(-1)
         amplitude /= np.maximum(np.abs(amplitude), np.quantile(np.abs(amplitude[covered]), 0.6) + 1e-30)
-        pairs = (amplitude[1:] * amplitude[:-1].conj(), amplitude[:, 1:] * amplitude[:, :-1].conj())
+        pairs = _neighbours(amplitude)
         steps = np.concatenate([pair.ravel() for pair in pairs])
         trust = np.concatenate([np.abs(_blur(pair, cells, 1.2 * cells.size)).ravel() ** 2 for pair in pairs]) * np.abs(
             steps
@@ -189,11 +212,14 @@ def _fit(
             ridge = (1e-4 * np.trace(normal[:2, :2]) + 1e-12) * np.eye(terms)
             change += np.linalg.solve(normal + ridge, weighted @ miss)
         shape[:terms] += change
-        if terms < len(shape):
-            continue
-        flat = (flat * phasor((basis @ change)[..., None] * -k))[covered][::3]
-        loudness = np.sqrt(np.abs(flat @ phasor(-np.outer(k, nudges)))).mean(0)
-        middle += nudges[loudness.argmax()]
+        # The range is then read where the echo follows the surface.
+        shift = basis @ change
+        follows = np.abs(_blur(amplitude * phasor(shift * -k.mean()), cells)) ** 4 * covered + 1e-12
+        offset = np.average(shift, weights=follows)
+        flat = flat[::2, ::2] * phasor((shift - offset)[::2, ::2, None] * -k)
+        loudness = np.abs(flat @ phasor(-np.outer(k, nudges)))
+        votes = np.einsum("xy,xyn->n", follows[::2, ::2] / (loudness.max(-1) + 1e-30), loudness)
+        middle += nudges[votes.argmax()] - offset
     return middle, shape
 
 
@@ -213,17 +239,16 @@ def _subtract(
     # Sheets lie in each other's sidelobes, so each is estimated in turn from what the others leave.
     overlaps = [[overlap(other - own) if other is not own else 0 for other in ranges] for own in ranges]
     grids, amplitudes = [np.empty(0)] * len(found), [np.zeros(len(signals), np.complex64)] * len(found)
-    for _ in range(2 if len(found) > 1 else 1):
-        for n in reversed(range(len(found))) if _ == 0 else range(len(found)):
-            own = heard[n] - sum(share * other for share, other in zip(overlaps[n], amplitudes, strict=True))
-            grids[n] = _smooth(cells.sum(own), counts, cells)
-            amplitudes[n] = cells.read(grids[n])
+    for n in list(range(len(found))) * min(len(found), 2):
+        own = heard[n] - sum(share * other for share, other in zip(overlaps[n], amplitudes, strict=True))
+        grids[n] = _smooth(cells.sum(own), counts, cells)
+        amplitudes[n] = cells.read(grids[n])
     echoes = [
         np.multiply(w, a[:, None], out=w).reshape(aperture.signals.shape)
         for w, a in zip(waves, amplitudes, strict=True)
     ]
 
-    # Each antenna has its own gain and ripple over the band, and cardboard its own colour: fit them, and divide out the gain.
+    # Each antenna has its own gain and ripple over the band, and cardboard its own colour.
     for frames in by_transmitter(aperture):
         chosen = sample(frames)
         left = aperture.signals[chosen] - sum(echo[chosen] for echo in echoes)

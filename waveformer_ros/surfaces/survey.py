@@ -125,8 +125,9 @@ def survey(spectrum: Spectrum, aperture: Aperture, sheets: list[Sheet]) -> Surve
     )
     steep = replace(spectrum, waves=spectrum.waves * (across / (0.06 * spectrum.k.mean()) - 1).clamp(0, 1))
     edges = _Look(steep, aperture, sheets, sigma=0.8)
-    lines = (edges.strength > 0.7 * edges.threshold + RANGE * edges.strength.max()).any(0)
-    walls = find_walls(lines, look.x, look.y)
+    sharp = (edges.strength / edges.threshold).max(0)
+    lines = (sharp > 0.5) & (sharp > 3 * ndimage.grey_opening(sharp, 6)) & (sharp > 0.1 * RANGE * sharp.max())
+    walls = find_walls(lines & lid.near_edge(look.x, look.y) if lid and bounded else lines, look.x, look.y)
     if walls is None or not (bounded or _encloses_floor(walls, result)):
         return result
     clearance = walls.clearance(look.x, look.y)

@@ -1,0 +1,132 @@
+"""The whole pipeline on small simulated scenes with known answers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import trimesh
+
+from waveformer_ros import pipeline
+from waveformer_ros.errors import InadequateScanError, InputError
+from waveformer_ros.evaluation.metrics import distances, score, true_points
+from waveformer_ros.radar.capture import Capture, Sweep
+from waveformer_ros.settings import Settings
+from waveformer_ros.simulation.bodies import Body
+from waveformer_ros.simulation.procedural import ball, block
+from waveformer_ros.simulation.rig import Rig, simulate
+from waveformer_ros.simulation.scenes import Material, arrange, stage
+
+RIG = Rig(aperture=(0.3, 0.3), frame_step=0.0018)
+SUPPORT = -0.32
+BRICK = Body(*block(np.array([0.08, 0.05, 0.04]), 0.002)).moved([0, 0, 0.02])
+BALL = Body(*ball(0.03)).moved([0, 0, 0.03])
+
+
+def scene_of(bodies, setting, seed=0):
+    rng = np.random.default_rng(seed)
+    scene = stage(arrange(bodies, rng), setting, SUPPORT, rng, offset=0.01)
+    return replace(scene, materials=(Material(-0.8, diffuse=0.1),) * len(bodies))
+
+
+def reconstructed(scene, settings=None, **changes):
+    return pipeline.reconstruct(simulate(scene, replace(RIG, **changes)), settings)
+
+
+def f_score(shape, body):
+    return score(shape.points, true_points(body)).f5
+
+
+def test_a_brick_in_a_carton_is_whole_and_the_carton_is_reported():
+    scene = scene_of([BRICK], "carton")
+    result = reconstructed(scene, aperture=(0.36, 0.36))
+    (shape,) = result.objects
+    assert f_score(shape, scene.objects[0]) > 0.9
+    mesh = trimesh.Trimesh(shape.vertices, shape.faces, process=False)
+    assert mesh.is_volume
+    assert mesh.volume == pytest.approx(0.08 * 0.05 * 0.04, rel=0.2)
+    assert np.mean(np.sum((shape.points - mesh.center_mass) * shape.normals, axis=1) > 0) > 0.98
+
+    wrong = distances(shape.points, true_points(scene.objects[0], 60_000))
+    assert np.mean(wrong < shape.error) > 0.75
+    assert shape.measured.mean() > 0.1
+    assert (shape.points[shape.measured, 2] > SUPPORT + 0.03).all()
+
+    panels = {panel.name: panel for panel in result.proposal.panels}
+    for name, sheet in (("lid", scene.lid), ("floor", scene.floor)):
+        assert panels[name].centre[2] == pytest.approx(sheet.height, abs=0.006)
+    walls = [panel for name, panel in panels.items() if name.startswith("wall")]
+    assert len(walls) == 4
+    assert all(abs(scene.carton.depth_inside(*wall.centre[:2])) < 0.006 for wall in walls)
+
+
+def test_two_objects_are_told_apart():
+    scene = scene_of([BRICK, BALL], "box")
+    shapes = reconstructed(scene).objects
+    assert len(shapes) == 2
+    assert all(max(f_score(shape, body) for shape in shapes) > 0.85 for body in scene.objects)
+
+
+@pytest.mark.parametrize(
+    ("settings", "changes", "least"),
+    [
+        (Settings(), {}, 0.85),
+        (Settings(method="paper"), {}, 0.5),
+        (Settings(), {"row_step": 2}, 0.8),
+        (Settings(), {"ripple": 0.01}, 0.8),
+        (Settings(), {"mismatch": 4}, 0.85),
+    ],
+    ids=["default", "paper", "sparse rows", "wavy path", "unequal receivers"],
+)
+def test_a_covered_ball(settings, changes, least):
+    scene = scene_of([BALL], "cover")
+    (shape,) = reconstructed(scene, settings, **changes).objects
+    assert f_score(shape, scene.objects[0]) > least
+
+
+def test_a_given_support_sets_the_thickness_and_a_wrong_one_is_refused():
+    scene = scene_of([BRICK], "cover")
+    (shape,) = reconstructed(scene, Settings(support_height=SUPPORT)).objects
+    assert shape.points[:, 2].min() == pytest.approx(SUPPORT, abs=0.002)
+    with pytest.raises(InputError, match="support's height is -320"):
+        reconstructed(scene, Settings(support_height=-320))
+
+
+def test_late_stamps_are_found():
+    scene = scene_of([BALL], "cover")
+    result = reconstructed(scene, delay=0.012)
+    assert result.proposal.health.delay == pytest.approx(0.012, abs=0.0005)
+    assert f_score(result.objects[0], scene.objects[0]) > 0.85
+
+
+@pytest.mark.parametrize(("setting", "noise"), [("cover", 0.5), ("box", 8), ("carton", 1), ("open", 1), ("bare", 1)])
+def test_nothing_is_found_where_nothing_is(setting, noise):
+    assert reconstructed(scene_of([], setting), noise=noise, aperture=(0.36, 0.36)).objects == ()
+
+
+@pytest.mark.parametrize("bodies", [[], [BRICK]], ids=["empty", "brick"])
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"aperture": (0.06, 0.3)}, "too small"),
+        ({"row_step": 7}, "too sparse"),
+        ({"pose_error": 0.0008}, "out of focus"),
+        ({"sweep": Sweep(24e9, 1e8, 32)}, "24 GHz"),
+        ({"sweep": Sweep(77e9, 1e7, 32)}, "0.32 GHz"),
+    ],
+)
+def test_an_inadequate_scan_is_neither_empty_nor_a_shape(bodies, changes, cause):
+    with pytest.raises(InadequateScanError, match=cause):
+        reconstructed(scene_of(bodies, "box"), **changes)
+
+
+def test_an_object_past_the_scans_edge_is_refused():
+    scene = scene_of([BRICK], "cover")
+    with pytest.raises(InadequateScanError, match="too small"):
+        reconstructed(replace(scene, objects=(scene.objects[0].moved([0.13, 0, 0]),)))
+
+
+def test_silence_is_not_an_empty_box():
+    capture = simulate(scene_of([], "bare"), RIG)
+    silent = replace(capture.whole(), signals=0 * capture.whole().signals)
+    with pytest.raises(InadequateScanError, match="all zero"):
+        pipeline.reconstruct(Capture.of(capture.sweep, silent, capture.volume))

@@ -1,0 +1,158 @@
+"""Times and peak memory through the library, the command and the topics, beside baselines from the same run."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from waveformer_ros import pipeline
+from waveformer_ros.errors import InputError
+from waveformer_ros.imaging.backprojection import backproject
+from waveformer_ros.imaging.scan import Scan
+from waveformer_ros.radar import mito
+from waveformer_ros.radar.capture import Batch, Capture
+from waveformer_ros.results import Image
+from waveformer_ros.selection.choice import select
+from waveformer_ros.settings import Settings
+from waveformer_ros.simulation.rig import Rig, placed_as_mito, simulate
+from waveformer_ros.simulation.scenes import demo_scene
+from waveformer_ros.surfaces.clearing import clear
+from waveformer_ros.surfaces.observation import observe
+from waveformer_ros.surfaces.volume_image import volume_image
+
+USUAL = Rig(sweep=mito.SWEEP)
+SCANS = {
+    "small": (replace(USUAL, aperture=(0.24, 0.28)), 1),
+    "mito": (USUAL, 1),
+    "rows-2": (replace(USUAL, row_step=2), 1),
+    "wavy": (replace(USUAL, ripple=0.01), 1),
+    "large": (USUAL, 10),
+}
+"""Each scan's rig, and how many frames it has for each simulated one."""
+WAVEFORMER = [sys.executable, "-m", "waveformer_ros"]
+# A child's peak memory counts its parent's, so each command is started by a small process of its own.
+MEASURE = (
+    "import resource, subprocess, sys, time; began = time.perf_counter(); "
+    "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
+    "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+)
+Figures = dict[str, float]
+T = TypeVar("T")
+
+
+def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
+    """The median time, and the result."""
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - began)
+    return float(np.median(times)), result
+
+
+def command(arguments: list[str | Path], repeats: int = 1) -> tuple[float, float]:
+    """The median seconds and megabytes of a new process."""
+    runs = [
+        subprocess.run([sys.executable, "-c", MEASURE, *WAVEFORMER, *arguments], capture_output=True, text=True)
+        for _ in range(repeats)
+    ]
+    if failed := [run for run in runs if run.returncode]:
+        raise InputError(f"`waveformer {arguments[0]}` failed: {failed[0].stderr.splitlines()[0]}")
+    seconds, megabytes = np.median([list(map(float, run.stdout.split())) for run in runs], axis=0)
+    return seconds, megabytes
+
+
+def measure(scan: str, work: Path, repeats: int, seed: int) -> Figures:
+    rig, density = SCANS[scan]
+    figures: Figures = {}
+    figures["simulator, s"], simulated = timed(lambda: placed_as_mito(simulate(demo_scene(seed), rig, seed))[0])
+    folder = mito.write_mito(work / scan, _denser(simulated, density))
+    del simulated
+    capture, settings = mito.read_mito(folder), Settings()
+    figures["channels"] = 4 * capture.frames
+    figures["on disk, MB"] = sum(path.stat().st_size for path in folder.rglob("*.bin")) / 1e6
+    figures["floor: read and range FFT, s"] = floor = timed(lambda: _floor(folder), repeats)[0]
+
+    pipeline.warm_up(settings)
+    figures["read and gate, s"], gated = timed(lambda: Scan.of(capture), repeats)
+    figures["calibrate and remove sheets, s"] = cleared = timed(lambda: clear(gated), repeats)[0]
+    observed, observation = timed(lambda: observe(gated), repeats)
+    figures["migrate and survey, s"] = observed - cleared
+    figures["complete and select, s"] = timed(lambda: select(pipeline.complete(observation, settings)), repeats)[0]
+    figures["library: reconstruct, s"] = timed(lambda: pipeline.reconstruct(mito.read_mito(folder)), repeats)[0]
+
+    figures["library: image, s"], image = timed(lambda: volume_image(Scan.of(capture)), repeats)
+    figures["tuned backprojection, scaled, s"] = _backprojection(capture, image)
+    figures["backprojection over image"] = figures["tuned backprojection, scaled, s"] / figures["library: image, s"]
+
+    seconds, figures["command: peak MB"] = command(["reconstruct", folder, "-o", work / "cloud.ply"], repeats)
+    figures["command: reconstruct, s"], figures["command over floor"] = seconds, seconds / floor
+    figures["command: inspect, s"] = command(["inspect", folder], repeats)[0]
+    figures["command: convert, s"] = command(["convert", folder, work / f"{scan}-bag"])[0]
+
+    topics = subprocess.run(
+        [sys.executable, "-m", "waveformer_ros.nodes.benchmark", folder], capture_output=True, text=True
+    )
+    if topics.returncode == 0:
+        found = json.loads(topics.stdout.splitlines()[-1])
+        figures["topics: replay, s"] = found["replay_s"]
+        figures["topics: last measurement to cloud, s"] = found["last_measurement_to_cloud_s"]
+        figures["topics: largest node, MB"] = max(found["peak_mb"].values())
+    else:
+        print(f"waveformer: the topics were not timed: {topics.stderr.strip().splitlines()[-1:]}", file=sys.stderr)
+    return figures
+
+
+def others(repeats: int) -> Figures:
+    """What does not depend on a scan."""
+    from waveformer_ros.completion.heightnet import HeightNet
+    from waveformer_ros.simulation.bodies import Library
+    from waveformer_ros.training.batches import Batches
+    from waveformer_ros.training.examples import example
+
+    making, made = timed(lambda: [example(Library([]), (0, number)) for number in range(8)])
+    network, batch = HeightNet(), Batches([each for each in made if each])(np.random.default_rng(0))
+    return {
+        "command: --help, s": command(["--help"], repeats)[0],
+        "training: one scene made, s": making / len(made),
+        "training: one float32 gradient, s": timed(lambda: network.loss(batch).backward(), repeats + 1)[0],
+    }
+
+
+def _denser(capture: Capture, density: int) -> Capture:
+    """The same path at a higher frame rate, with the frames between interpolated."""
+    whole = capture.whole()
+    places = np.arange((capture.frames - 1) * density + 1) / density
+
+    def batches() -> Iterator[Batch]:
+        for some in np.array_split(places, len(places) // 256):
+            before = np.minimum(some.astype(int), capture.frames - 2)
+            share = (some - before).astype(np.float32)
+            signals, positions = (
+                (v[before].T * (1 - share) + v[before + 1].T * share).T for v in (whole.signals, whole.tx_positions)
+            )
+            yield Batch(np.ascontiguousarray(signals), positions, whole.rx_offsets)
+
+    return Capture(capture.sweep, len(places), batches) if density > 1 else capture
+
+
+def _floor(folder: Path) -> None:
+    """The least that any imager does."""
+    for path in folder.rglob("*.bin"):
+        frames = np.fromfile(path, "<i2").reshape(-1, mito.SWEEP.samples, 8).astype(np.float32)
+        np.fft.fft(frames[..., :4] + 1j * frames[..., 4:], axis=1)
+
+
+def _backprojection(capture: Capture, image: Image) -> float:
+    """Seconds for the same voxels and channels, from a slab of the one and a batch of the other."""
+    batch = next(capture.batches())
+    slab = np.stack(np.meshgrid(image.x, image.y, image.z[:4], indexing="ij"), axis=-1).reshape(-1, 3)
+    backproject(capture.sweep, batch, slab[:10])
+    seconds = min(timed(lambda: backproject(capture.sweep, batch, slab))[0] for _ in range(2))
+    return seconds * image.values.size / len(slab) * capture.frames / len(batch.signals)
