@@ -85,6 +85,12 @@ def points_of(table):
 
 
 def distances(table, other):
-    """From each point of either cloud to the other."""
-    a, b = points_of(table), points_of(other)
-    return np.r_[KDTree(a).query(b)[0], KDTree(b).query(a)[0]]
+    """From each point of either cloud to the other's surface, taken as a disc 4 mm across round each point."""
+
+    def one_way(start, end):
+        nearest = end[KDTree(points_of(end)).query(points_of(start))[1]]
+        gap = points_of(start) - points_of(nearest)
+        height = np.sum(gap * np.c_[nearest["nx"], nearest["ny"], nearest["nz"]], axis=1)
+        return np.maximum(np.abs(height), np.linalg.norm(gap, axis=1) - 0.002)
+
+    return np.r_[one_way(table, other), one_way(other, table)]
