@@ -213,7 +213,7 @@ def _fit(
             change += np.linalg.solve(normal + ridge, weighted @ miss)
         shape[:terms] += change
         # The range is then read where the echo follows the surface.
-        shift = basis @ change
+        shift = basis[..., :terms] @ change
         follows = np.abs(_blur(amplitude * phasor(shift * -k.mean()), cells)) ** 4 * covered + 1e-12
         offset = np.average(shift, weights=follows)
         flat = flat[::2, ::2] * phasor((shift - offset)[::2, ::2, None] * -k)
