@@ -15,7 +15,11 @@ from waveformer_ros.surfaces.evidence import AT, CHANNELS, UNIT
 REACH = 0.006
 """The unit of the distance inside the outline."""
 TOLERANCE = 0.004 / UNIT
-"""Errors well past this count for less, so that the network picks the likeliest shape and not a blend of several."""
+SHARES = ((0.8, 0.35), (2.0, 4.0))
+"""For the top and the bottom: the weights of a loss that flattens past TOLERANCE, and of one that does not.
+
+The first picks the likeliest surface. Alone it would make every unseen bottom a thin plate's, the commonest exact case.
+"""
 ANCHORS = [AT[name] for name in ("height", "broad_height", "second_height", "support")]
 STRENGTHS = [AT[name] for name in CHANNELS if name.endswith("strength") or name.startswith(("level", "noise"))]
 POINT_FEATURES = 11
@@ -117,7 +121,10 @@ class HeightNet(Network):
         near = target[:, :1].abs() < 1.5
         spread = (near + 0.3) / near.sum((1, 2, 3), keepdim=True).clamp(min=100)
         miss = (output[:, 1:3] - target[:, 1:3]).abs()
-        shape = (outline_miss * spread).sum() * 1.5 + (weight * (torch.log1p(miss / TOLERANCE) + miss)).sum() / 2
+        near_share, far_share = miss.new_tensor(SHARES)[..., None, None]
+        shape = (outline_miss * spread).sum() * 1.5 + (
+            weight * (near_share * torch.log1p(miss / TOLERANCE) + far_share * miss)
+        ).sum() / 2
         # Laplace likelihoods, which teach the expected errors and leave the shape alone.
         misses = torch.cat([(outline.clamp(-2, 2) - target[:, :1].clamp(-2, 2)).abs(), miss], 1).detach() + 0.004
         errors = output[:, 3:].clamp(-6, 3)

@@ -27,6 +27,7 @@ class Aperture:
     k: np.ndarray  # (K,) two-way wavenumbers
     signals: np.ndarray  # (N, RX, K) complex64
     positions: np.ndarray  # (N, RX, 3)
+    baselines: np.ndarray  # (N, RX, 3): RX minus TX
     times: np.ndarray  # (N,) ascending for each transmitter
     transmitters: np.ndarray  # (N,) from 0, ascending
     plane: float  # its z
@@ -64,6 +65,15 @@ class Aperture:
         density = cells.read(ndimage.gaussian_filter(counts, 2.0, mode="mirror"))
         return (cell**2 / np.maximum(density, 0.02)).astype(np.float32)
 
+    def aimed(self) -> "Aperture":
+        """Corrected for echoes from the volume's middle instead, which matters for wide pairs at short range."""
+        to_middle = self.bounds.mean(0) - self.positions
+        distance = np.linalg.norm(to_middle, axis=-1)
+        square = np.sum(self.baselines**2, axis=-1)
+        aslant = (square - (np.sum(self.baselines * to_middle, axis=-1) / distance) ** 2) / distance
+        change = (square / (self.plane - self.bounds[:, 2].mean()) - aslant) / 8
+        return replace(self, signals=self.signals * phasor(np.multiply.outer(change, self.k, dtype=np.float32)))
+
     def profile(self, ranges: np.ndarray) -> np.ndarray:
         """The mean power from each range, where a sheet of amplitude 1 peaks at 1."""
         taper = np.hanning(len(self.k) + 2)[1:-1, None].astype(np.float32)
@@ -86,8 +96,8 @@ def aperture_of(scan: Scan) -> Aperture:
         )
     view, near_plane = _view(frames.tx_positions, scan)
     kept = slice(None) if near_plane.all() else near_plane
-    offsets = frames.rx_offsets[kept]
-    positions = ((frames.tx_positions[kept, None] + offsets / 2).reshape(-1, 3) @ view.rotation).reshape(offsets.shape)
+    offsets = (frames.rx_offsets[kept].reshape(-1, 3) @ view.rotation).reshape(-1, frames.signals.shape[1], 3)
+    positions = (frames.tx_positions[kept] @ view.rotation)[:, None] + offsets / 2
     plane = float(view.origin @ view.rotation[:, 2])
     if scan.volume is None:
         bounds = np.array([positions[:, 0].min(0), positions[:, 0].max(0)])
@@ -110,7 +120,9 @@ def aperture_of(scan: Scan) -> Aperture:
     signals = frames.signals[kept]
     signals *= phasor(excess.astype(np.float32)[..., None] * -scan.k.astype(np.float32))
     transmitters = np.unique(frames.key[kept, 0], return_inverse=True)[1]
-    return Aperture(scan.k, signals, positions, frames.times[kept], transmitters, plane, bounds, scan.reach, view)
+    return Aperture(
+        scan.k, signals, positions, offsets, frames.times[kept], transmitters, plane, bounds, scan.reach, view
+    )
 
 
 def _view(positions: np.ndarray, scan: Scan) -> tuple[View, np.ndarray]:

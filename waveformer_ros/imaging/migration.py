@@ -15,7 +15,9 @@ from waveformer_ros.radar.plane_waves import PlaneWaves, angles, transform, turn
 from waveformer_ros.results import Image
 
 MAX_COLUMNS = 4_000_000
-STEEPEST = 0.97
+STEEPEST = 0.96
+GRAZING = 0.28
+"""The sine and the cosine of the steepest wave."""
 GHOST_BLUR = 0.006
 """Ghosts are matched to the image over about this distance."""
 SLAB = 0.8
@@ -49,7 +51,7 @@ class Spectrum:
 
     @cached_property
     def basis(self) -> PlaneWaves:
-        steepest = min(STEEPEST, np.pi / self.cell / self.k[0] * 1.15)
+        steepest = min(STEEPEST, np.pi / self.cell / self.k.mean() * 1.17)
         return PlaneWaves(self.shape, np.array(self.shape) * self.cell, self.k, steepest, str(self.waves.device))
 
     @cached_property
@@ -69,7 +71,7 @@ class Spectrum:
         """(bands, Z, X, Y): images of equal parts of the band. A mirror's amplitude is its reflection coefficient."""
         basis, count = self.basis, len(self.k)
         # Direct summation weights a wave by its obliquity, and lags it by a quarter turn.
-        weight = -1j * basis.k * basis.k.mean() / basis.kz**2 * bands / count
+        weight = -1j * basis.k * basis.k.mean() / basis.kz**2 * (basis.kz > GRAZING * basis.k) * bands / count
         band = torch.arange(count, device=weight.device) * bands // count
         weight = weight[:, None, None] * (band == torch.arange(bands, device=weight.device)[:, None])[:, None]
         slices = []

@@ -46,7 +46,11 @@ def find_ghosts(aperture: Aperture) -> Ghosts | None:
     )
     x, y = (f(n, size) * aperture.wavelength / 2 for f, n in zip((fft.fftfreq, fft.rfftfreq), shape, strict=True))
     sine = np.hypot(x[:, None], y)
-    strong = (total > FAINT * total[0, 0]) & (sine > 0.04) & (sine < 0.56)
+    strong = (
+        (total > FAINT * total[0, 0])
+        & (sine > max(0.04, 1.1 * aperture.wavelength / np.ptp(aperture.footprint, axis=0).min()))
+        & (sine < 0.56)
+    )
     if not strong.any():
         return None
     i, j = np.unravel_index(np.argmax(total * (strong & (sine < 1.2 * sine[strong].min()))), total.shape)

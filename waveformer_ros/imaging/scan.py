@@ -1,4 +1,4 @@
-"""A scan as it arrives: each batch is cut down to the ranges that matter, and to one frame a third of a wavelength."""
+"""A scan as it arrives: each batch is cut down to the ranges that matter, and to one frame a quarter wavelength."""
 
 import itertools
 from typing import NamedTuple
@@ -73,7 +73,7 @@ class Scan:
         offsets = np.broadcast_to(batch.rx_offsets, (count, receivers, 3))
         # A transmitter is known by its distance from the first receiver.
         transmitter = np.rint(np.linalg.norm(offsets[:, 0], axis=1) / (self.sweep.wavelength / 7.3))
-        key = np.c_[transmitter, np.floor(batch.tx_positions / (0.3 * self.sweep.wavelength) + 0.137)].astype(np.int32)
+        key = np.c_[transmitter, np.floor(batch.tx_positions / (0.24 * self.sweep.wavelength) + 0.137)].astype(np.int32)
         times = self.frames + np.arange(count, dtype=float) if batch.stamps is None else batch.stamps - self._epoch
         self._parts.append(
             Frames(key, np.ones(count, np.float32), signals, batch.tx_positions, offsets, times).merged()
@@ -84,7 +84,7 @@ class Scan:
         self._channels += len(self._parts[-1].key) * receivers
         if self._channels > MAX_CHANNELS:
             raise InputError(
-                f"the scan has more than {MAX_CHANNELS:,} channels a third of a wavelength apart: split it into several"
+                f"the scan has more than {MAX_CHANNELS:,} channels a quarter wavelength apart: split it into several"
             )
 
     def thinned(self) -> Frames:

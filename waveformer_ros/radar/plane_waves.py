@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 RINGS = 512
-NUFFT = {"eps": 2e-3, "upsampfac": 1.25, "modeord": 1, "dtype": "complex64"}
+NUFFT = {"eps": 2e-3, "upsampfac": 1.25, "modeord": 1, "showwarn": 0, "dtype": "complex64"}
 
 
 def turn(phase: torch.Tensor) -> torch.Tensor:
@@ -38,7 +38,7 @@ class PlaneWaves:
             for n, length in zip(shape, period, strict=True)
         )
         across = (self.kx[:, None] ** 2 + self.ky**2).ravel()
-        kept = int((across < (steepest * k[0]) ** 2).sum())
+        kept = int((across < (steepest * k.mean()) ** 2).sum())
         rings = min(RINGS, kept)
         order = torch.tensor(np.argsort(across.cpu().numpy()), device=device)
         self._index = order[: kept - kept % rings]
@@ -48,7 +48,7 @@ class PlaneWaves:
         in_rings, middle = across[self._index].view(rings, -1), self.k.mean()
         self._kz_middle = (middle**2 - in_rings).sqrt()
         ring = in_rings.mean(1, keepdim=True)
-        self.kz = (self.k**2 - ring).sqrt()  # (rings, K)
+        self.kz = (self.k**2 - ring).clamp(min=1).sqrt()  # (rings, K)
         self._kz_rest = self.kz - (middle**2 - ring).sqrt()
         self.kz_grid = (middle**2 - across).clamp(min=1).sqrt().view(shape)  # (X, Y), at the band's middle
 

@@ -21,6 +21,7 @@ MIN_AREA = 0.028
 """Square metres. A smaller sheet, or one that hides what is under it, is the top of an object."""
 FAINTEST = 0.015
 """The least RMS amplitude of a sheet, over the strongest's."""
+MAX_BEND = 0.4
 DEGREE = 6
 _POWERS = np.array([(i, total - i) for total in range(1, DEGREE + 1) for i in range(total + 1)])
 
@@ -154,6 +155,8 @@ def _find(aperture: Aperture, cells: Cells, counts: np.ndarray) -> list[tuple[np
             if not layers:
                 break
             continue
+        if _bend(middle + at_nodes @ shape, amplitude * covered, cells) > MAX_BEND:
+            continue
         echo = echo - (smooth * covered)[..., None] * wave
         low, usual, high = np.quantile(amplitude[covered], [0.3, 0.65, 0.97])
         first = first or low * middle
@@ -166,6 +169,13 @@ def _find(aperture: Aperture, cells: Cells, counts: np.ndarray) -> list[tuple[np
         (r, lit) for r, amplitude, whole in layers if not whole and (lit := _lid(r, amplitude, layers, cells)).any()
     ]
     return found + sorted(lids, key=lambda lid: np.median(lid[0][lid[1]]))[:1]
+
+
+def _bend(ranges: np.ndarray, weights: np.ndarray, cells: Cells) -> float:
+    """The ranges' greatest mean curvature times the range: 0 for a plane, and 1 for a point or a rod."""
+    curves = np.array([np.gradient(slope, cells.size) for slope in np.gradient(ranges, cells.size)])
+    mean = np.einsum("abxy,xy->ab", curves, weights**2 * ranges) / np.sum(weights**2)
+    return float(np.abs(np.linalg.eigvalsh(mean)).max())
 
 
 def _lid(ranges: np.ndarray, amplitude: np.ndarray, layers: list[Layer], cells: Cells) -> np.ndarray:

@@ -104,7 +104,7 @@ def survey(spectrum: Spectrum, aperture: Aperture, sheets: list[Sheet]) -> Surve
     if floor:
         # A floor is told from a lid by which side of it the echoes are, or else by where in the volume it is.
         over = (heights - floor.height(look.x[:, None], look.y))[found]
-        beneath = _quantile(over, np.sqrt(strength[found]), 0.7) < -UNDER_LID if found.any() else False
+        beneath = _quantile(over, strength[found], 0.6) < -UNDER_LID if found.any() else False
         if beneath or (not found.any() and not lids and floor.level > (bottom + top) / 2):
             lids, floor = [*lids, floor], None
             found, heights, strength, contrast = look.best(under_lid(look))

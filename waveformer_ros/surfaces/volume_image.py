@@ -15,6 +15,8 @@ from waveformer_ros.results import Image
 from waveformer_ros.surfaces.clearing import clear
 
 DEPTH_STEP = 0.004
+FREE_COLUMNS = 256
+"""A grid of this many a side takes no time, so a small one is made finer and wider."""
 MAX_VOXELS = 200_000_000
 
 
@@ -23,15 +25,22 @@ def volume_image(scan: Scan, device: str = "cpu") -> Image:
     aperture = clear(scan).aperture
     if scan.volume is None:
         aperture = _bounded(aperture)
+    if np.abs(aperture.baselines[0]).max() ** 2 > 0.1 * aperture.wavelength * (
+        aperture.plane - aperture.bounds[:, 2].mean()
+    ):
+        aperture = aperture.aimed()
     low, high = aperture.bounds
     # Columns are as close as the steepest wave from the middle of the volume needs.
     reach = np.abs(aperture.footprint - (low + high)[:2] / 2).max()
     sine = 1.2 * reach / np.hypot(reach, aperture.plane - (low + high)[2] / 2)
-    cell = aperture.wavelength / 4 / np.clip(sine, 0.6, 1)
+    side = max(np.ptp(aperture.footprint, axis=0).max(), (high - low)[:2].max())
+    cell = np.clip(2 * side / FREE_COLUMNS, aperture.wavelength / 4, aperture.wavelength / 4 / np.clip(sine, 0.6, 1))
     if (count := np.prod((high - low) / [cell, cell, DEPTH_STEP])) > MAX_VOXELS:
         raise InputError(f"the volume has {count:,.0f} voxels, and the limit is {MAX_VOXELS:,}: give a smaller one")
     ghosts = find_ghosts(aperture)
-    spectrum = migrate(aperture, cell, 0.02 + 0.2 * (high - low)[2], device, ghosts=bool(ghosts and ghosts.cancellable))
+    # The margin keeps what is out of focus from wrapping round.
+    margin = max(0.02 + 0.2 * (high - low)[2], (FREE_COLUMNS * cell - side) / 2)
+    spectrum = migrate(aperture, cell, margin, device, ghosts=bool(ghosts and ghosts.cancellable))
     image = spectrum.image(
         np.arange(low[2], high[2] + DEPTH_STEP / 2, DEPTH_STEP), spectrum.window(low - cell / 2, high + cell / 2)
     )

@@ -19,11 +19,17 @@ def _cross(example: dict) -> tuple[np.ndarray, np.ndarray]:
     return (pixels.min(0), pixels.max(0)) if len(pixels) else (np.zeros(2), np.array(example["maps"].shape[1:]) - 1)
 
 
+def _floor_is_true(example: dict) -> bool:
+    """The few scenes whose cover was taken for a floor would teach the network to doubt every floor."""
+    maps, support = example["maps"], example["targets"][3]
+    return not maps[AT["floor_seen"], 0, 0] or bool((maps[AT["support"]] - support).float().mean() < 0.008 / UNIT)
+
+
 class Batches:
     """Examples whose objects need the same size of crop go together."""
 
     def __init__(self, examples: list[dict]) -> None:
-        self.examples = examples
+        self.examples = examples = [example for example in examples if _floor_is_true(example)] or examples
         self.boxes = np.array([_cross(example) for example in examples])
         needed = np.ptp(self.boxes, axis=1).max(1) + 10
         self.sides = SIDES[np.searchsorted(SIDES, needed).clip(max=len(SIDES) - 1)]
