@@ -3,11 +3,8 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
-from html import unescape
 
-import numpy as np
 import pytest
-from matplotlib.image import imread
 from solids import ball, carton, reconstruction_of, shape_of
 
 from waveformer_ros.grasping.grasps import plan_grasps
@@ -23,27 +20,36 @@ addEventListener("error", event => faults.push(event.message));
 addEventListener("securitypolicyviolation", event => faults.push(event.blockedURI));
 </script>"""
 
+# Each step waits for its effect and not for a time, so that a slow machine gives the same answer.
 USER = """<script>
-addEventListener("load", async () => {
-  const pause = () => new Promise(done => setTimeout(done, 200));
-  const send = (target, type, more) => target.dispatchEvent(new MouseEvent(type, {bubbles: true, ...more}));
-  const shape = document.getElementById("shape"), slices = document.getElementById("slices");
-  await pause();
+const until = async (met, step = () => {}) => {
+  do { step(); await new Promise(done => setTimeout(done, 100)); } while (!met());
+};
+const send = (target, type, more) => target.dispatchEvent(new MouseEvent(type, {bubbles: true, ...more}));
+async function use(shape) {
+  const scale = () => shape.querySelector(".cbtitle")?.textContent;
+  await until(() => scale() == "error (mm)" && document.querySelector("#slices .hm image"));
+
   const eye = () => shape._fullLayout.scene._scene.getCamera().eye.x, before = eye();
-  const canvas = shape.querySelector("canvas"), box = canvas.getBoundingClientRect();
-  for (const [type, x] of [["mousemove", 0], ["mousedown", 0], ["mousemove", 40], ["mousemove", 80]]) {
-    send(canvas, type, {clientX: box.left + 300 + x, clientY: box.top + 300, buttons: +(type != "mousemove" || x > 0)});
-    await pause();
-  }
+  const canvas = shape.querySelector("canvas");
+  let x = 300;
+  const drag = () => send(canvas, "mousemove", {clientX: x += 20, clientY: 500, buttons: 1});
+  await until(() => Math.abs(eye() - before) > 0.1, drag);
   send(canvas, "mouseup", {buttons: 0});
-  const turned = Math.abs(eye() - before), scales = [shape.querySelector(".cbtitle").textContent];
+
   send(shape.querySelectorAll(".updatemenu-button")[1], "click");
-  await pause();
-  scales.push(shape.querySelector(".cbtitle").textContent);
-  document.title = JSON.stringify({
-    faults, turned, scales, slices: slices.querySelectorAll(".hm image").length, bold: !!document.querySelector("td b")
-  });
-});
+  await until(() => scale() == "measured");
+  const image = new Image(), context = new OffscreenCanvas(400, 400).getContext("2d");
+  image.src = await Plotly.toImage(shape, {width: 600, height: 400});
+  await image.decode();
+  context.drawImage(image, 0, 0);  // without the colour bar
+  const pixels = context.getImageData(0, 0, 400, 400).data;
+  const green = pixels.filter((red, i) => i % 4 == 0 && pixels[i + 1] - red > 80).length;
+  return {faults, green, bold: !!document.querySelector("td b")};
+}
+use(document.getElementById("shape"))
+  .catch(error => ({faults: [String(error)]}))
+  .then(seen => console.log("SEEN " + JSON.stringify(seen)));
 </script>"""
 
 
@@ -78,16 +84,15 @@ def test_the_page_draws_and_turns_in_a_browser_with_no_network(page, tmp_path):
         "--use-angle=swiftshader",
         "--enable-unsafe-swiftshader",
         "--window-size=900,900",
-        "--virtual-time-budget=3000",
+        "--enable-logging=stderr",
         f"--user-data-dir={tmp_path / 'profile'}",
-        f"--screenshot={tmp_path / 'screen.png'}",
-        "--dump-dom",
     ]
-    browser = subprocess.run(
-        [CHROMIUM, *options, (tmp_path / "used.html").as_uri()], capture_output=True, check=True, timeout=300
-    )
-    seen = json.loads(unescape(re.search("<title>(.*?)</title>", browser.stdout.decode())[1]))
-    assert seen.pop("turned") > 0.1
-    assert seen == {"faults": [], "scales": ["error (mm)", "measured"], "slices": 1, "bold": False}
-    red, green, _ = np.moveaxis(imread(tmp_path / "screen.png")[300:, 200:700, :3], 2, 0)
-    assert (green - red > 0.3).sum() > 1000  # the ball's measured cap
+    command = ["timeout", "300", CHROMIUM, *options, (tmp_path / "used.html").as_uri()]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, errors="replace") as browser:
+        said = next(filter(None, (re.search("SEEN ({.*})", line) for line in browser.stderr)), None)
+        browser.terminate()
+    assert said, "the page never drew, turned and changed its colours"
+    seen = json.loads(said[1])
+    assert seen["faults"] == []
+    assert seen["green"] > 500  # pixels of the ball's measured cap
+    assert not seen["bold"]

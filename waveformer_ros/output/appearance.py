@@ -8,9 +8,9 @@ from waveformer_ros.results import Image, Shape
 FLOOR_DB = -35.0
 
 
-def on_vertices(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
-    """`error`, and the share of `measured`, carried from the nearest points to each vertex of the mesh."""
-    _, nearest = KDTree(shape.points).query(shape.vertices, k=3)
+def on_faces(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+    """`error`, and the share of `measured`, carried from the nearest points to the middle of each face of the mesh."""
+    _, nearest = KDTree(shape.points).query(shape.vertices[shape.faces].mean(1), k=3)
     return shape.error[nearest].mean(1), shape.measured[nearest].mean(1)
 
 

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from waveformer_ros.files import staged
-from waveformer_ros.output.appearance import FLOOR_DB, decibels, on_vertices, thinned_path
+from waveformer_ros.output.appearance import FLOOR_DB, decibels, on_faces, thinned_path
 from waveformer_ros.output.colours import CARDBOARD, ERROR_RANGE, ERROR_SCALE, INFERRED, INK, MEASURED, error_rgb
 from waveformer_ros.output.meshes import panel_sides
 from waveformer_ros.results import Proposal, Reconstruction, Shape
@@ -37,7 +37,7 @@ def draw(reconstruction: Reconstruction) -> Figure:
     figure = Figure(figsize=(3.2 * sum(widths), 6.2), dpi=130, layout="constrained")
     axes = figure.subplot_mosaic([list(row) for row in zip(*columns, strict=True)], width_ratios=widths)
 
-    shares = [on_vertices(shape) for shape in shapes]
+    shares = [on_faces(shape) for shape in shapes]
     by_origin = [np.outer(seen, to_rgb(MEASURED)) + np.outer(1 - seen, to_rgb(INFERRED)) for _, seen in shares]
     above, below = _camera(-62, 32), _camera(-62, -32)
     _scene(axes["scene"], proposal, shapes, by_origin)
@@ -94,9 +94,9 @@ def _lit(colours: np.ndarray, normals: np.ndarray) -> np.ndarray:
 
 
 def _solids(axes: Axes, camera: np.ndarray, shapes: Sequence[Shape], colours: Sequence[np.ndarray]) -> None:
-    """Paint the faces that look at the camera, from back to front. `colours` are per vertex."""
+    """Paint the faces that look at the camera, from back to front. `colours` are per face."""
     corners = np.concatenate([(shape.vertices @ camera)[shape.faces] for shape in shapes])
-    paint = np.concatenate([colour[shape.faces].mean(1) for shape, colour in zip(shapes, colours, strict=True)])
+    paint = np.concatenate(colours)
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     order = np.argsort(corners[..., 2].mean(1))
     order = order[normals[order, 2] > 0]

@@ -10,7 +10,7 @@ from plotly.offline import get_plotlyjs
 
 from waveformer_ros.files import staged
 from waveformer_ros.grasping.gripper import DEFAULT_GRIPPER, TIP, Grasp
-from waveformer_ros.output.appearance import FLOOR_DB, decibels, on_vertices, thinned_path
+from waveformer_ros.output.appearance import FLOOR_DB, decibels, on_faces, thinned_path
 from waveformer_ros.output.colours import CARDBOARD, ERROR_RANGE, ERROR_SCALE, INFERRED, INK, MEASURED
 from waveformer_ros.output.meshes import panel_sides
 from waveformer_ros.output.summary import describe_health, describe_shape
@@ -112,10 +112,10 @@ def _panels(proposal: Proposal) -> list[go.Scatter3d]:
 
 def _shapes(reconstruction: Reconstruction, grasps: Sequence[Grasp]) -> go.Figure:
     solids = _solids(reconstruction)
-    errors, shares = zip(*map(on_vertices, reconstruction.objects), strict=True)
+    errors, shares = zip(*map(on_faces, reconstruction.objects), strict=True)
     errors_mm = [(1000 * error).round(1) for error in errors]
     for solid, error in zip(solids, errors_mm, strict=True):
-        solid.update(intensity=error, coloraxis="coloraxis", hovertemplate="%{intensity:.1f}")
+        solid.update(intensity=error, intensitymode="cell", coloraxis="coloraxis", hovertemplate="%{intensity:.1f}")
     figure = go.Figure(solids + [box.update(visible="legendonly") for box in _panels(reconstruction.proposal)])
     if best := {grasp.object: grasp for grasp in reversed(grasps)}:
         figure.add_trace(_lines([_jaws(grasp) for grasp in best.values()], "best grasp", INK, 7))
