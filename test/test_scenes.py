@@ -9,12 +9,13 @@ import trimesh
 from waveformer_ros import pipeline
 from waveformer_ros.errors import InadequateScanError, InputError
 from waveformer_ros.evaluation.metrics import distances, score, true_points
-from waveformer_ros.radar.capture import Capture, Sweep
+from waveformer_ros.radar.capture import Batch, Capture, Sweep
 from waveformer_ros.settings import Settings
 from waveformer_ros.simulation.bodies import Body
 from waveformer_ros.simulation.procedural import ball, block
 from waveformer_ros.simulation.rig import Rig, simulate
 from waveformer_ros.simulation.scenes import Material, arrange, stage
+from waveformer_ros.simulation.waves import echoes
 
 RIG = Rig(aperture=(0.3, 0.3), frame_step=0.0018)
 SUPPORT = -0.32
@@ -130,3 +131,22 @@ def test_silence_is_not_an_empty_box():
     silent = replace(capture.whole(), signals=0 * capture.whole().signals)
     with pytest.raises(InadequateScanError, match="all zero"):
         pipeline.reconstruct(Capture.of(capture.sweep, silent, capture.volume))
+
+
+def test_transmitters_of_any_phase_make_one_image():
+    scene, rng = scene_of([BALL], "cover"), np.random.default_rng(0)
+    rig = replace(RIG, row_step=2)
+    shifts = np.tile([[0, 0, 0], [2 * rig.sweep.wavelength, 0, 0]], (len(rig.path()), 1))
+    tx, offsets = np.repeat(rig.path(), 2, axis=0) + shifts, rig.rx_offsets - shifts[:, None]
+    signals = echoes(scene, rig.sweep, tx, offsets, rng) + 0.02 * rng.standard_normal((len(tx), 4, 32), np.float32)
+    signals[1::2] *= np.exp(2.8j)
+    capture = Capture.of(rig.sweep, Batch(signals, tx, offsets), (-0.15, 0.15, -0.15, 0.15, -0.36, -0.2))
+    (shape,) = pipeline.reconstruct(capture).objects
+    assert f_score(shape, scene.objects[0]) > 0.85
+
+
+def test_ghosts_that_cannot_be_cancelled_are_not_objects():
+    scene = scene_of([BALL], "cover")
+    result = reconstructed(scene, frame_step=0.007)
+    assert [f_score(shape, scene.objects[0]) > 0.7 for shape in result.objects] == [True]
+    assert "copies each object" in result.proposal.health.notes[0]

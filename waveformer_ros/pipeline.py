@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from waveformer_ros.completion import pointr
 from waveformer_ros.completion.checkpoints import Network, device_named, load
 from waveformer_ros.completion.heightnet import HeightNet
 from waveformer_ros.completion.objects import complete_solids
@@ -18,7 +17,6 @@ from waveformer_ros.settings import Settings
 from waveformer_ros.surfaces.adequacy import check_empty, check_explained, check_sweep
 from waveformer_ros.surfaces.observation import Observation, observe
 from waveformer_ros.surfaces.panels import panels
-from waveformer_ros.surfaces.proposals import propose_surfaces
 
 
 def reconstruct(capture: Capture, settings: Settings | None = None) -> Reconstruction:
@@ -42,8 +40,7 @@ def complete(observation: Observation, settings: Settings) -> Proposal:
     elif isinstance(network, HeightNet):
         objects = complete_solids(network, observation, support)
     else:
-        assert isinstance(network, pointr.PoinTr)
-        objects = [pointr.complete(network, surfaces) for surfaces in propose_surfaces(observation)]
+        objects = _as_the_paper(network, observation)
     if objects:
         check_explained(observation.seen, np.vstack([c.shape.points for candidates in objects for c in candidates]))
     else:
@@ -72,7 +69,20 @@ def preview(scan: Scan) -> np.ndarray:
 @lru_cache(maxsize=4)
 def warm_up(settings: Settings) -> Network:
     """Load and check the method's weights."""
-    return load(pointr.PoinTr if settings.method == "paper" else HeightNet, settings.weights, settings.device)
+    if settings.method == "paper":
+        from waveformer_ros.completion.pointr import PoinTr
+
+        return load(PoinTr, settings.weights, settings.device)
+    return load(HeightNet, settings.weights, settings.device)
+
+
+def _as_the_paper(network: Network, observation: Observation) -> list[list[Candidate]]:
+    # Imported here, as they take a tenth of the default command's whole time.
+    from waveformer_ros.completion import pointr
+    from waveformer_ros.surfaces.proposals import propose_surfaces
+
+    assert isinstance(network, pointr.PoinTr)
+    return [pointr.complete(network, surfaces) for surfaces in propose_surfaces(observation)]
 
 
 def support_plane(observation: Observation, height: float | None) -> np.ndarray | None:

@@ -18,15 +18,10 @@ FAINT = 0.2
 
 @dataclass(frozen=True)
 class Ghosts:
-    """The nearest strong ghost."""
+    """The nearest strong ghost of each kind, as the (2,) sine of the angle by which it is displaced along x and y."""
 
-    sine: np.ndarray  # (2,) of the angle by which it is displaced, along x and y
-    cancellable: bool
-
-    @property
-    def row_step(self) -> float:
-        """In wavelengths."""
-        return float(0.5 / np.linalg.norm(self.sine))
+    cancellable: np.ndarray | None
+    lasting: np.ndarray | None
 
 
 def differences(aperture: Aperture) -> np.ndarray:
@@ -35,7 +30,7 @@ def differences(aperture: Aperture) -> np.ndarray:
     return np.tile(np.linspace(-1, 1, receivers, dtype=np.float32) * (receivers > 1), len(aperture.signals))
 
 
-def find_ghosts(aperture: Aperture) -> Ghosts | None:
+def find_ghosts(aperture: Aperture) -> Ghosts:
     """Ghosts are the peaks of the spectrum of the sampling itself."""
     size = 0.4 * aperture.wavelength
     cells = Cells(aperture.xy, aperture.footprint, size)
@@ -51,7 +46,11 @@ def find_ghosts(aperture: Aperture) -> Ghosts | None:
         & (sine > max(0.04, 1.1 * aperture.wavelength / np.ptp(aperture.footprint, axis=0).min()))
         & (sine < 0.56)
     )
-    if not strong.any():
-        return None
-    i, j = np.unravel_index(np.argmax(total * (strong & (sine < 1.2 * sine[strong].min()))), total.shape)
-    return Ghosts(np.array([x[i], y[j]]), bool(apart[i, j] > 0.15 * total[i, j]))
+
+    def nearest(among: np.ndarray) -> np.ndarray | None:
+        if not among.any():
+            return None
+        i, j = np.unravel_index(np.argmax(total * (among & (sine < 1.2 * sine[among].min()))), total.shape)
+        return np.array([x[i], y[j]])
+
+    return Ghosts(nearest(strong & (apart > 0.15 * total)), nearest(strong & (apart <= 0.15 * total)))

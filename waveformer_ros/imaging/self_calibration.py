@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import fft
 
-from waveformer_ros.imaging.aperture import Aperture
+from waveformer_ros.imaging.aperture import MIN_FRAMES, Aperture
 from waveformer_ros.imaging.cells import Cells
 from waveformer_ros.radar.ranges import phasor
 
@@ -46,16 +46,21 @@ def remove_leakage(aperture: Aperture) -> None:
 
 
 def align_receivers(aperture: Aperture) -> np.ndarray:
-    """Make neighbouring receivers agree, in place. Returns the (antennas,) phases that the scene's slant explains."""
+    """Make neighbouring antennas agree, in place. Returns the (antennas,) phases that the scene's slant explains."""
     slants = []
-    for frames in by_transmitter(aperture):
-        signals = aperture.signals[sample(frames, 4000)]
+    first, *_ = transmitters = by_transmitter(aperture)
+    for frames in transmitters:
+        chosen = sample(frames, 4000)
+        signals = aperture.signals[chosen]
         strength = np.sqrt(np.mean(np.abs(signals) ** 2, axis=(0, 2)))
         phase = np.r_[0, np.cumsum(np.angle(np.sum(signals[:, 1:] * signals[:, :-1].conj(), axis=(0, 2))))]
         gain = np.maximum(strength / max(np.median(strength), 1e-30), 0.1) * np.exp(1j * (phase - phase.mean()))
-        aperture.signals[frames] *= (1 / gain[:, None]).astype(np.complex64)
+        # A transmitter is turned to agree with the first, by that one's frames from about the same time.
+        beside = np.searchsorted(aperture.times[first][:-1], aperture.times[chosen])
+        apart = np.angle(np.vdot(aperture.signals[beside].sum(1), (signals / gain[:, None]).sum(1))) * (frames != first)
+        aperture.signals[frames] *= (np.exp(-1j * apart) / gain[:, None]).astype(np.complex64)
         order = np.arange(len(phase)) - (len(phase) - 1) / 2
-        slants.append(order * (order @ phase) / max(order @ order, 1))
+        slants.append(apart + order * (order @ phase) / max(order @ order, 1))
     return np.concatenate(slants)
 
 
@@ -63,6 +68,8 @@ def find_delay(aperture: Aperture) -> float:
     """How late the stamps are, which shifts forward and backward rows in opposite ways. Sheets must be gone."""
     frames = by_transmitter(aperture)[0]
     xy, times = aperture.positions[frames, 0, :2], aperture.times[frames]
+    if len(times) < MIN_FRAMES or (np.diff(times) < 0).any():
+        return 0.0
     velocity = np.gradient(xy, axis=0) / np.maximum(np.gradient(times), 1e-9)[:, None]
     heading = (velocity @ [1, 1j]) / np.maximum(np.hypot(*velocity.T), 1e-12)
     rows = np.exp(0.5j * np.angle(np.sum(heading**2)))

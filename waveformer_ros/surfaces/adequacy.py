@@ -47,7 +47,7 @@ def coverage(aperture: Aperture) -> float:
     return float(visited.sum() / ndimage.binary_fill_holes(between[0] | between[1]).sum())
 
 
-def check_aperture(aperture: Aperture, ghosts: Ghosts | None) -> None:
+def check_aperture(aperture: Aperture, ghosts: Ghosts) -> None:
     side = float(np.sqrt(12 * np.linalg.eigvalsh(np.cov(aperture.xy[::7].T))[0]))
     depth = aperture.plane - aperture.bounds[:, 2].mean()
     if side < MIN_ANGLE * depth:
@@ -64,12 +64,12 @@ def check_aperture(aperture: Aperture, ghosts: Ghosts | None) -> None:
             f"{aperture.bounds[:, :2].round(2).tolist()}: give the volume in the frame of the poses"
         )
     wavelength = 1000 * aperture.wavelength
-    limit = MAX_ROW_STEP if ghosts and ghosts.cancellable else MAX_PLAIN_ROW_STEP
-    if ghosts and ghosts.row_step > limit:
-        raise InadequateScanError(
-            f"the scan is too sparse: its rows or frames are {ghosts.row_step * wavelength:.1f} mm apart, and the "
-            f"limit is {limit * wavelength:.1f} mm. Scan closer rows, with the receivers across them"
-        )
+    for sine, limit in ((ghosts.cancellable, MAX_ROW_STEP), (ghosts.lasting, MAX_PLAIN_ROW_STEP)):
+        if sine is not None and (step := 0.5 / np.linalg.norm(sine)) > limit:
+            raise InadequateScanError(
+                f"the scan is too sparse: its rows or frames are {step * wavelength:.1f} mm apart, and the limit is "
+                f"{limit * wavelength:.1f} mm. Scan closer rows, with the receivers across them"
+            )
     if (share := coverage(aperture)) < MIN_COVERAGE:
         raise InadequateScanError(
             f"the scan is too sparse: it covers {share:.0%} of its area, and needs {MIN_COVERAGE:.0%}. Scan rows "

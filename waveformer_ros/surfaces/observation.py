@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from waveformer_ros.imaging.aperture import Aperture
 from waveformer_ros.imaging.migration import Spectrum, migrate
-from waveformer_ros.imaging.sampling import Ghosts, find_ghosts
+from waveformer_ros.imaging.sampling import find_ghosts
 from waveformer_ros.imaging.scan import Scan
 from waveformer_ros.results import Health, Image
 from waveformer_ros.surfaces import adequacy
@@ -57,13 +57,13 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
     ghosts = find_ghosts(aperture)
     if whole:
         adequacy.check_aperture(aperture, ghosts)
-    spectrum = migrate(aperture, CELL, 0.02, device, ghosts=bool(ghosts and ghosts.cancellable))
+    spectrum = migrate(aperture, CELL, 0.02, device, ghosts=ghosts.cancellable is not None)
     seen, notes = survey(spectrum, aperture, cleared.sheets), []
     if whole:
         adequacy.check_echoes(cleared, seen)
-    if ghosts and not ghosts.cancellable and seen.found.any():
-        distance = (aperture.plane - seen.height()) * np.tan(np.arcsin(np.linalg.norm(ghosts.sine)))
-        seen = _without_ghosts(seen, ghosts, distance)
+    if ghosts.lasting is not None and seen.found.any():
+        distance = (aperture.plane - seen.height()) * np.tan(np.arcsin(np.linalg.norm(ghosts.lasting)))
+        seen = _without_ghosts(seen, ghosts.lasting, distance)
         notes.append(
             f"this scan copies each object {distance:.2f} m to either side, so only what is within half that of the "
             "strongest echo was kept: scan closer rows, with the receivers across them, to see the rest"
@@ -71,8 +71,8 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
     return Observation(aperture, spectrum, seen, scan.frames, cleared.delay, tuple(notes))
 
 
-def _without_ghosts(seen: Survey, ghosts: Ghosts, distance: float) -> Survey:
-    way = ghosts.sine / np.linalg.norm(ghosts.sine)
+def _without_ghosts(seen: Survey, sine: np.ndarray, distance: float) -> Survey:
+    way = sine / np.linalg.norm(sine)
     along = seen.x[:, None] * way[0] + seen.y * way[1]
     strongest = along.flat[ndimage.gaussian_filter(seen.power * seen.found, 5).argmax()]
     return replace(seen, found=seen.found & (np.abs(along - strongest) < distance / 2))

@@ -37,10 +37,9 @@ def volume_image(scan: Scan, device: str = "cpu") -> Image:
     cell = np.clip(2 * side / FREE_COLUMNS, aperture.wavelength / 4, aperture.wavelength / 4 / np.clip(sine, 0.6, 1))
     if (count := np.prod((high - low) / [cell, cell, DEPTH_STEP])) > MAX_VOXELS:
         raise InputError(f"the volume has {count:,.0f} voxels, and the limit is {MAX_VOXELS:,}: give a smaller one")
-    ghosts = find_ghosts(aperture)
     # The margin keeps what is out of focus from wrapping round.
     margin = max(0.02 + 0.2 * (high - low)[2], (FREE_COLUMNS * cell - side) / 2)
-    spectrum = migrate(aperture, cell, margin, device, ghosts=bool(ghosts and ghosts.cancellable))
+    spectrum = migrate(aperture, cell, margin, device, ghosts=find_ghosts(aperture).cancellable is not None)
     image = spectrum.image(
         np.arange(low[2], high[2] + DEPTH_STEP / 2, DEPTH_STEP), spectrum.window(low - cell / 2, high + cell / 2)
     )
