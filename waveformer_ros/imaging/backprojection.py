@@ -20,13 +20,21 @@ def backproject(sweep: Sweep, batch: Batch, voxels: np.ndarray) -> np.ndarray:
     ranges = np.arange(distances.min() - radius, distances.max() + radius + 2 * step, step)
     compress = phasor(-np.outer(k - k.mean(), ranges)) * phasor(-k * sweep.path_bias / 2)[:, None]
     tables = batch.signals.reshape(-1, len(k)) @ compress
-    places = [np.ascontiguousarray((points - centre).T, np.float32) for points in (voxels, transmitters, receivers)]
-    return _sum(*places, tables, *np.float32([ranges[0], 1 / step, k.mean() / (2 * np.pi)]))
+    where, tx, rx = (
+        np.ascontiguousarray((points - centre).T, np.float32) for points in (voxels, transmitters, receivers)
+    )
+    return _sum(where, tx, rx, tables, np.float32(ranges[0]), np.float32(1 / step), np.float32(k.mean() / (2 * np.pi)))
 
 
 @numba.njit(parallel=True, fastmath=True, cache=True)
 def _sum(
-    voxels: np.ndarray, tx: np.ndarray, rx: np.ndarray, tables: np.ndarray, first: float, density: float, turns: float
+    voxels: np.ndarray,
+    tx: np.ndarray,
+    rx: np.ndarray,
+    tables: np.ndarray,
+    first: np.float32,
+    density: np.float32,
+    turns: np.float32,
 ) -> np.ndarray:
     f, size = np.float32, 512
     image = np.zeros(voxels.shape[1], np.complex64)

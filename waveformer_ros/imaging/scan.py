@@ -21,7 +21,7 @@ class Frames(NamedTuple):
     """Sums over runs of frames from one transmitter in one small cube."""
 
     key: np.ndarray  # (N, 4) integer: the transmitter, and the cube
-    count: np.ndarray  # (N,)
+    lengths: np.ndarray  # (N,): how many frames each holds
     signals: np.ndarray  # (N, RX, K)
     tx_positions: np.ndarray  # (N, 3)
     rx_offsets: np.ndarray  # (N, RX, 3)
@@ -93,7 +93,7 @@ class Scan:
             raise InadequateScanError("the scan has no frames")
         sums = Frames(*map(np.concatenate, zip(*self._parts, strict=True))).merged()
         self._parts = [sums]
-        return Frames(sums.key, sums.count, *((values.T / sums.count).T for values in sums[2:]))
+        return Frames(sums.key, sums.lengths, *((values.T / sums.lengths).T for values in sums[2:]))
 
     def _open_gate(self, position: np.ndarray) -> None:
         k = wavenumbers(self.sweep)

@@ -5,12 +5,14 @@ middle is kept exactly. The small rest depends only on the wave's angle, so wave
 it, and a sum over wavenumbers or depths becomes one matrix product a ring.
 """
 
+from typing import Any
+
 import finufft
 import numpy as np
 import torch
 
 RINGS = 512
-NUFFT = {"eps": 2e-3, "upsampfac": 1.25, "modeord": 1, "showwarn": 0, "dtype": "complex64"}
+NUFFT: dict[str, Any] = {"eps": 2e-3, "upsampfac": 1.25, "modeord": 1, "showwarn": 0, "dtype": "complex64"}
 
 
 def turn(phase: torch.Tensor) -> torch.Tensor:

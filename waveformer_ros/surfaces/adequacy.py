@@ -109,7 +109,7 @@ def check_echoes(cleared: Cleared, seen: Survey) -> None:
 def check_explained(seen: Survey, points: np.ndarray) -> None:
     """Before objects are reported: most of what was found must be at their (N, 3) points."""
     edges = [np.r_[axis, 2 * axis[-1] - axis[-2]] - (axis[1] - axis[0]) / 2 for axis in (seen.x, seen.y)]
-    near = ndimage.binary_dilation(np.histogram2d(*points.T[:2], edges)[0] > 0, iterations=6)
+    near = ndimage.binary_dilation(np.histogramdd(points[:, :2], edges)[0] > 0, iterations=6)
     if (share := seen.power[seen.found & near].sum() / seen.power[seen.found].sum()) < MIN_FOCUS:
         raise InadequateScanError(
             f"the scan is out of focus, or holds something that is neither box nor object: the shapes account for "

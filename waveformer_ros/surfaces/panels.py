@@ -23,9 +23,8 @@ def panels(seen: Survey, support: np.ndarray | None) -> tuple[Panel, ...]:
         return Panel(name, centre, np.c_[along, np.cross(normal, along), normal], np.r_[size, THICKNESS])
 
     floor = seen.floor.plane if support is None and seen.floor else support
-    found = [
-        flat(*side) for side in (("lid", seen.lid and seen.lid.plane, -1), ("floor", floor, 1)) if side[1] is not None
-    ]
+    found = [flat("lid", seen.lid.plane, -1)] if seen.lid else []
+    found += [] if floor is None else [flat("floor", floor, 1)]
     if seen.walls and seen.floor:
         for number, (side, axis) in enumerate(np.argwhere(seen.walls.seen)):
             inwards = np.r_[axes[:, axis], 0] * (1 - 2 * side)

@@ -13,7 +13,7 @@ PIXELS = 40_000
 """A batch's."""
 
 
-def _cross(example: dict) -> tuple[np.ndarray, np.ndarray]:
+def _pixel_box(example: dict) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and highest pixel of the objects."""
     pixels = np.argwhere(example["targets"][0].numpy() > 0)
     return (pixels.min(0), pixels.max(0)) if len(pixels) else (np.zeros(2), np.array(example["maps"].shape[1:]) - 1)
@@ -30,7 +30,7 @@ class Batches:
 
     def __init__(self, examples: list[dict]) -> None:
         self.examples = examples = [example for example in examples if _floor_is_true(example)] or examples
-        self.boxes = np.array([_cross(example) for example in examples])
+        self.boxes = np.array([_pixel_box(example) for example in examples])
         needed = np.ptp(self.boxes, axis=1).max(1) + 10
         self.sides = SIDES[np.searchsorted(SIDES, needed).clip(max=len(SIDES) - 1)]
 
@@ -39,7 +39,7 @@ class Batches:
         side = int(rng.choice(self.sides, p=odds / odds.sum()))
         chosen = rng.choice(np.flatnonzero(self.sides == side), max(3, PIXELS // side**2))
         if rng.random() < 0.12:  # with more of the surroundings, where no false object must appear
-            side = int(SIDES[min(np.searchsorted(SIDES, side) + 3, len(SIDES) - 1)])
+            side = int(SIDES[min(int(np.searchsorted(SIDES, side)) + 3, len(SIDES) - 1)])
             chosen = chosen[: max(3, PIXELS // side**2)]
         maps, targets = zip(*(self._draw(number, side, rng) for number in chosen), strict=True)
         return {"maps": torch.stack(maps), "targets": torch.stack(targets)}
@@ -74,5 +74,5 @@ class Batches:
             )
         if maps[AT["upright"], 0, 0] and rng.random() < (0.1 if maps[AT["floor_seen"], 0, 0] else 0.3):
             give_support(maps, targets[3].mean() + rng.normal(0, 0.0005 / UNIT))
-        flips = rng.random(3) < 0.5
-        return mirrored(maps, *flips), mirrored(targets, *flips, named=False)
+        x, y, swap = rng.random(3) < 0.5
+        return mirrored(maps, x, y, swap), mirrored(targets, x, y, swap, named=False)
