@@ -10,7 +10,7 @@ VENV := $(CURDIR)/.venv
 PREFIX := $(VENV)/ros/install
 SITE = $(shell .venv/bin/python -c "import sysconfig; print(sysconfig.get_path('purelib', vars={'base': '.'}))")
 PIP := .venv/bin/python -m pip install --quiet
-COLCON = PATH="$(VENV)/bin:$$PATH" .venv/bin/colcon --log-base .venv/ros/log build --merge-install \
+COLCON = PATH="$(VENV)/bin:$$PATH" .venv/bin/python -m colcon --log-base .venv/ros/log build --merge-install \
 	--build-base .venv/ros/build --cmake-args --no-warn-unused-cli \
 	-DBUILD_TESTING=OFF -DPython3_EXECUTABLE="$(VENV)/bin/python"
 
@@ -29,9 +29,9 @@ demo: setup
 	@.venv/bin/python -m waveformer_ros.nodes.demo --method "$(METHOD)" -- "$$DEMO_INPUT"
 
 test: setup
-	.venv/bin/ruff check
-	.venv/bin/ruff format --check
-	.venv/bin/mypy
+	.venv/bin/python -m ruff check
+	.venv/bin/python -m ruff format --check
+	.venv/bin/python -m mypy
 	.venv/bin/python -m pytest
 
 setup: .venv/ros/build.done .venv/ros/libusb.done
@@ -40,7 +40,7 @@ setup: .venv/ros/build.done .venv/ros/libusb.done
 	$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) .venv
 
 .venv/ros/python.done: pyproject.toml scripts/tools.txt | .venv/pyvenv.cfg
-	$(PIP) -r scripts/tools.txt --editable ".[train]"
+	$(PIP) -r scripts/tools.txt --editable ".[train]" $(if $(ROS_DISTRO),"numpy<2")
 	@mkdir -p $(@D) && touch $@
 
 .venv/ros/wheels.done: scripts/ros-wheels.txt scripts/write_tf2_msgs.py | .venv/ros/python.done
