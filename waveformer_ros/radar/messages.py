@@ -17,7 +17,7 @@ INT16, FLOAT32 = 1, 2
 MAX_BYTES = 64 << 20  # of samples in one message; ours hold at most 2 MiB
 FIXED_FRAME, RADAR_FRAME = "base", "radar"  # `base` is the frame of a UR controller's poses, and so of MITO's
 
-_SAMPLE_TYPES = {INT16: np.dtype("<i2"), FLOAT32: np.dtype("<f4")}
+_SAMPLE_TYPES: dict[int, np.dtype] = {INT16: np.dtype("<i2"), FLOAT32: np.dtype("<f4")}
 _POSE_STRIDE = 16  # frames for each pose on TF: 21 Hz at 333 frames a second
 
 Fields = dict[str, Any]
