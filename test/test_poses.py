@@ -26,9 +26,6 @@ def test_stamps_outside_the_history_or_in_a_gap_are_not_covered():
     history.add(np.array([1.0, 1.1, 2.0, 2.1]), np.zeros(3))
     stamps = np.array([0.99, 1.0, 1.05, 1.1, 1.5, 2.0, 2.1, 2.11])
     assert history.covers(stamps).tolist() == [False, True, True, True, False, True, True, False]
-    history.forget_before(2.05)
-    history.add(2.2, np.zeros(3))
-    assert history.times.tolist() == [2.0, 2.1, 2.2]
 
 
 def test_a_list_of_waypoints_has_no_gaps():

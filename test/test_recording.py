@@ -12,6 +12,7 @@ from targets import POINT, coherence, packets_of, point_capture, point_echoes, s
 
 from waveformer_ros.cli import main
 from waveformer_ros.cli.options import add_capture_arguments, capture_from
+from waveformer_ros.radar.calibration import UNCALIBRATED, Calibration
 from waveformer_ros.radar.cfg import RECOMMENDED, format_cfg
 from waveformer_ros.radar.npz import write_npz
 from waveformer_ros.radar.planning import plan_raster
@@ -57,7 +58,9 @@ def inspected(capsys, *words):
 
 def test_a_recording_and_its_bag_focus(recording, tmp_path):
     capture = opened(recording)
-    assert (capture.frames, capture.notes) == (600, ())
+    assert (capture.frames, capture.notes) == (600, (UNCALIBRATED,))
+    assert Calibration(antenna_offset=(0.001, 0, 0)).apply(capture).notes == (UNCALIBRATED,)
+    assert Calibration(path_bias=0.0).apply(capture).notes == ()
     assert coherence(capture) > 0.999
     assert main(["convert", *recording, str(tmp_path / "bag"), "--volume", "0", "1", "0", "1", "-1", "0"]) == 0
     assert coherence(open_capture(tmp_path / "bag")) > 0.999

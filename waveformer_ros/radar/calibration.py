@@ -10,6 +10,8 @@ import numpy as np
 from waveformer_ros.errors import InputError
 from waveformer_ros.radar.capture import Batch, Capture, check_antenna_offsets
 
+UNCALIBRATED = "no path bias is given, so ranges may be several centimetres off: `waveformer calibrate` finds it"
+"""The note of a source that cannot know its own."""
 _NAMES = {"path_bias", "antenna_offset"}
 
 
@@ -43,5 +45,8 @@ class Calibration:
             for batch in capture.batches():
                 yield replace(batch, tx_positions=batch.tx_positions + batch.radar_axes() @ self.antenna_offset)
 
-        sweep = capture.sweep if self.path_bias is None else replace(capture.sweep, path_bias=self.path_bias)
-        return replace(capture, sweep=sweep, batches=batches if any(self.antenna_offset) else capture.batches)
+        result = replace(capture, batches=batches) if any(self.antenna_offset) else capture
+        if self.path_bias is None:
+            return result
+        notes = tuple(note for note in capture.notes if note != UNCALIBRATED)
+        return replace(result, sweep=replace(capture.sweep, path_bias=self.path_bias), notes=notes)

@@ -62,11 +62,6 @@ class PoseHistory:
             self._rows = np.asfortranarray(np.pad(self._rows[:kept], ((0, self._count + len(rows)), (0, 0))))
         self._rows[kept : self._count] = rows
 
-    def forget_before(self, time: float) -> None:
-        """Drop the poses that no stamp from `time` on needs."""
-        first = max(0, int(np.searchsorted(self.times, time, side="right")) - 1)
-        self._rows, self._count = self._rows[first:], self._count - first
-
     def covers(self, stamps: np.ndarray) -> np.ndarray:
         """(N,) bool: which stamps lie on a pose, or between two that are at most `max_gap` apart."""
         if not self._count:

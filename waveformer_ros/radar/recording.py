@@ -8,6 +8,7 @@ import numpy as np
 
 from waveformer_ros.errors import InputError
 from waveformer_ros.radar import sidedness
+from waveformer_ros.radar.calibration import UNCALIBRATED
 from waveformer_ros.radar.capture import MAX_FRAMES, Batch, Capture
 from waveformer_ros.radar.chirps import Chirps
 from waveformer_ros.radar.dca1000 import PAYLOAD_BYTES
@@ -46,7 +47,7 @@ def read_recording(path: Path, chirps: Chirps, poses: Path, start_time: float) -
         for numbers, signals in chirps.wire.read(path, kept, chirps.sweep.batch_frames(len(chirps.receivers))):
             yield chirps.echoes(numbers, signals, stamps[numbers]).placed(*history.at(stamps[numbers]))
 
-    return Capture(chirps.sweep, len(kept), batches, notes=tuple(notes))
+    return Capture(chirps.sweep, len(kept), batches, notes=(*notes, UNCALIBRATED))
 
 
 def count_chirps(path: Path, wire: Layout) -> int:
