@@ -9,12 +9,13 @@ import trimesh
 from waveformer_ros import pipeline
 from waveformer_ros.errors import InadequateScanError, InputError
 from waveformer_ros.evaluation.metrics import distances, score, true_points
+from waveformer_ros.imaging.scan import Scan
 from waveformer_ros.radar.capture import Batch, Capture, Sweep
 from waveformer_ros.settings import Settings
 from waveformer_ros.simulation.bodies import Body
 from waveformer_ros.simulation.procedural import ball, block
 from waveformer_ros.simulation.rig import Rig, simulate
-from waveformer_ros.simulation.scenes import Material, arrange, stage
+from waveformer_ros.simulation.scenes import Material, Sheet, arrange, stage
 from waveformer_ros.simulation.waves import echoes
 
 RIG = Rig(aperture=(0.3, 0.3), frame_step=0.0018)
@@ -124,6 +125,43 @@ def test_an_object_past_the_scans_edge_is_refused():
     scene = scene_of([BRICK], "cover")
     with pytest.raises(InadequateScanError, match="too small"):
         reconstructed(replace(scene, objects=(scene.objects[0].moved([0.13, 0, 0]),)))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda batch, volume: (replace(batch, signals=batch.signals.conj()), volume), "negative ranges"),
+        (lambda batch, volume: (batch[: len(batch.signals) // 3], (-0.15, 0.3, *volume[2:])), "too small"),
+        (lambda batch, _: (batch, (-0.15, 0.15, -0.15, 0.15, -0.7, -0.45)), "nearer or further"),
+        (lambda batch, _: (batch, (-0.15, 0.15, -0.15, 0.15, -0.321, -0.32)), "side of 0.001"),
+    ],
+    ids=["conjugated", "stopped early", "volume too deep", "flat volume"],
+)
+def test_a_mistake_is_neither_empty_nor_a_shape(change, cause):
+    capture = simulate(scene_of([BRICK], "cover"), RIG)
+    with pytest.raises(InputError, match=cause):
+        pipeline.reconstruct(Capture.of(capture.sweep, *change(capture.whole(), capture.volume)))
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1e12])
+def test_with_no_volume_a_table_far_under_the_foam_is_not_the_support(scale):
+    scene = scene_of([BRICK], "cover")
+    capture = simulate(replace(scene, floor=Sheet(SUPPORT - 0.26, 0.4)), RIG)
+    batch = replace(capture.whole(), signals=np.float32(scale) * capture.whole().signals)
+    result = pipeline.reconstruct(Capture.of(capture.sweep, batch))
+    assert [shape.points[:, 2].min() > SUPPORT - 0.06 for shape in result.objects] == [True]
+    assert [panel.name for panel in result.proposal.panels] == ["lid", "table"]
+
+
+def test_a_preview_grows_with_the_scan():
+    scene = scene_of([BRICK], "cover")
+    capture = simulate(scene, RIG)
+    scan = Scan(capture.sweep, (-0.06, 0.06, -0.06, 0.06, -0.36, -0.2))
+    scan.add(capture.whole()[:2000])
+    with pytest.raises(InadequateScanError):
+        pipeline.preview(scan)
+    scan.add(capture.whole()[2000:9000])
+    assert np.median(distances(pipeline.preview(scan), true_points(scene.objects[0]))) < 0.008
 
 
 def test_silence_is_not_an_empty_box():

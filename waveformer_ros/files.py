@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,11 +10,24 @@ from waveformer_ros.errors import InputError
 
 
 @contextmanager
-def staged(path: Path) -> Iterator[Path]:
+def staged(path: Path, folder: bool = False) -> Iterator[Path]:
     """Yield a scratch path of the same name, and move the file or folder there to `path` on success."""
-    if not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
-        scratch = Path(folder) / path.name
+    check_writable(path, folder)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as home:
+        scratch = Path(home) / path.name
         yield scratch
         scratch.replace(path)
+
+
+def check_writable(path: Path, folder: bool) -> None:
+    if path.exists() and not (path.is_dir() if folder else path.is_file()):
+        raise InputError(f"cannot write {path}: it exists and is not a {'folder' if folder else 'plain file'}")
+    home = path if path.is_dir() else path.parent
+    if not home.is_dir():
+        raise InputError(f"cannot write {path}: the folder {home} does not exist")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"cannot write {path}: it is read-only, so choose another name")
+    try:
+        tempfile.TemporaryFile(dir=home).close()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: no file can be made in {home} ({error.strerror})") from error

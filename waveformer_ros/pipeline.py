@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
@@ -44,12 +45,12 @@ def complete(observation: Observation, settings: Settings) -> Proposal:
     if objects:
         check_explained(observation.seen, np.vstack([c.shape.points for candidates in objects for c in candidates]))
     else:
-        check_empty(observation.seen)
+        check_empty(observation.aperture, observation.seen)
     return Proposal(
         tuple(tuple(_turned(candidate, view.rotation) for candidate in candidates) for candidates in objects),
         tuple(
             replace(panel, centre=view.rotation @ panel.centre, rotation=view.rotation @ panel.rotation)
-            for panel in panels(observation.seen, support if view.rotation[2, 2] > 0.5 else None)
+            for panel in panels(observation.seen, support)
         ),
         view,
         observation.health(),
@@ -66,14 +67,19 @@ def preview(scan: Scan) -> np.ndarray:
     return np.c_[seen.x[i], seen.y[j], seen.heights[i, j]] @ observation.aperture.view.rotation.T
 
 
-@lru_cache(maxsize=4)
 def warm_up(settings: Settings) -> Network:
-    """Load and check the method's weights."""
-    if settings.method == "paper":
+    """Load and check the method's weights, and keep them until their file changes."""
+    changed = settings.weights.stat().st_mtime_ns if settings.weights and settings.weights.exists() else 0
+    return _network(settings.method, settings.weights, settings.device, changed)
+
+
+@lru_cache(maxsize=4)
+def _network(method: str, weights: Path | None, device: str, changed: int) -> Network:
+    if method == "paper":
         from waveformer_ros.completion.pointr import PoinTr
 
-        return load(PoinTr, settings.weights, settings.device)
-    return load(HeightNet, settings.weights, settings.device)
+        return load(PoinTr, weights, device)
+    return load(HeightNet, weights, device)
 
 
 def _as_the_paper(network: Network, observation: Observation) -> list[list[Candidate]]:
@@ -86,11 +92,19 @@ def _as_the_paper(network: Network, observation: Observation) -> list[list[Candi
 
 
 def support_plane(observation: Observation, height: float | None) -> np.ndarray | None:
-    """The level plane at that height, as a sheet's plane in the scan frame. From the side it bounds no column."""
+    """The level plane at that height, as a sheet's plane in the scan frame."""
     up, seen = observation.aperture.view.rotation[2], observation.seen
-    if height is None or up[2] < 0.9:
+    if height is None:
         return None
+    if up[2] < 0.9:
+        raise InputError("the support's height helps only a scan that looks down, and this does not: leave it out")
     plane = np.r_[height, -up[:2]] / up[2]
+    middle = np.r_[1, observation.aperture.footprint.mean(0)]
+    if seen.floor and (under := (seen.floor.plane - plane) @ middle) > 0.015:
+        raise InputError(
+            f"the support's height is {height} m, but the radar sees a floor above it, at {height + under:.3f} m: "
+            "correct it or leave it out, or check the path bias"
+        )
     if seen.found.any():
         gap = seen.height(0.75) - plane @ np.r_[1, seen.extent.mean(0)]
         if not -0.015 < gap < 0.4:

@@ -43,7 +43,7 @@ class Candidate:
 class Panel:
     """A lid, floor or wall, as a thin box that a planner can avoid."""
 
-    name: str  # "lid", "floor", or "wall_0" and so on
+    name: str  # "lid", "floor", "table" (which is not the support), or "wall_0" and so on
     centre: np.ndarray  # (3,)
     rotation: np.ndarray  # (3, 3): columns are the panel's axes; the third is its normal, towards the objects
     size: np.ndarray  # (3,) along those axes

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar.capture import Volume
+from waveformer_ros.radar.capture import Volume, check_volume
 
 METHODS = ("default", "paper")
 
@@ -23,5 +23,7 @@ class Settings:
             raise InputError(f"the method is {self.method!r}: use {' or '.join(METHODS)}")
         if self.support_height is not None and not math.isfinite(self.support_height):
             raise InputError(f"the support's height is {self.support_height}: give metres, or leave it out")
+        if self.volume is not None:
+            object.__setattr__(self, "volume", check_volume(self.volume))
         if self.weights is not None:
             object.__setattr__(self, "weights", Path(self.weights))

@@ -64,7 +64,7 @@ def _write_setup(folder: Path, emulator: "Emulator", capture: Capture, link: dic
 
     parameters = link | {"cfg": str(folder.resolve() / "radar.cfg"), "path_bias": float(capture.sweep.path_bias)}
     parameters |= emulator.chirps.parameters() | ({"volume": list(capture.volume)} if capture.volume else {})
-    with staged(folder) as scratch:
+    with staged(folder, folder=True) as scratch:
         scratch.mkdir()
         (scratch / "radar.cfg").write_text(emulator.cfg_text)
         (scratch / "params.yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": parameters}}))

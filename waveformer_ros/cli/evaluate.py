@@ -49,6 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     ):
         if unknown := [name for name in given if name not in known]:
             raise InputError(f"{option} has {unknown[0]!r}: use {', '.join(known)}")
+    methods.check_weights(weights)
     if arguments.source.is_dir():
         meshes, skipped = trials.graspable_meshes(
             arguments.source, arguments.held_out, arguments.exclude, arguments.limit
@@ -59,7 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         chosen, title = trials.listed(arguments.source), "The manifest's captures."
 
-    with staged(arguments.output) as scratch:
+    with staged(arguments.output, folder=True) as scratch:
         records, pictures = [], {}
         for trial in tqdm(chosen, unit="scene", disable=None):
             made, clouds = run_trial(trial, arguments.rows or ready, weights, arguments.grasps)

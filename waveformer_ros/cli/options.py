@@ -83,6 +83,8 @@ def _open(arguments: argparse.Namespace) -> Capture:
 
 def capture_from(arguments: argparse.Namespace) -> Capture:
     """Open the capture, say what was left out, and show progress as it is read."""
+    if getattr(arguments, "output", None) and arguments.output.resolve() == arguments.capture.resolve():
+        raise InputError(f"{arguments.output} is the capture itself: name another output")
     capture = _open(arguments)
     for note in capture.notes:
         print(f"waveformer: {note}", file=sys.stderr)

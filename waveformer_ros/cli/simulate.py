@@ -30,6 +30,8 @@ def run(arguments: argparse.Namespace) -> None:
         "delay": (-0.1, 0.1),
         "seed": (0, 2**32),
     }
+    if arguments.truth and arguments.truth.resolve() == arguments.output.resolve():
+        raise InputError(f"{arguments.truth} is named for both the capture and the truth: name two files")
     import numpy as np
 
     for name, (low, high) in limits.items():

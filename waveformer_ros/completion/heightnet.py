@@ -42,10 +42,11 @@ class Conv(nn.Module):
 class Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.first, self.second = Conv(width, width, gain=1.4), Conv(width, width, gain=0.3)
+        self.first, self.second = Conv(width, width, gain=1.4), Conv(width, width, gain=0.1)
+        self.norm = nn.BatchNorm2d(width, momentum=0.02)  # without it, nearly all the coarse levels' units die
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
-        return maps + self.second(self.first(maps).relu_())
+        return maps + self.second(self.norm(self.first(maps)).relu_())
 
 
 class Attention(nn.Module):

@@ -7,6 +7,7 @@ import numpy as np
 
 from waveformer_ros import pipeline
 from waveformer_ros.completion.checkpoints import load
+from waveformer_ros.completion.heightnet import HeightNet
 from waveformer_ros.completion.objects import evidence_with
 from waveformer_ros.completion.pointr import PoinTr, completed_clouds
 from waveformer_ros.evaluation.geometry import geometric_cloud
@@ -35,6 +36,11 @@ _load = cache(load)
 
 def weights_of(row: str) -> str | None:
     return LEARNED[row][0] if row in LEARNED else OURS.get(row)
+
+
+def check_weights(weights: dict[str, Path]) -> None:
+    for name, path in weights.items():
+        _load(HeightNet if name in OURS.values() else PoinTr, path)
 
 
 class Methods:

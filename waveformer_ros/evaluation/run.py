@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from waveformer_ros.errors import InadequateScanError
+from waveformer_ros.errors import InputError
 from waveformer_ros.evaluation import grasps
 from waveformer_ros.evaluation.methods import Methods
 from waveformer_ros.evaluation.metrics import aligned, distances, score, true_points
@@ -27,12 +27,15 @@ def run_trial(
     """The records, and each row's cloud beside the true one."""
     capture, truth = trial.make()
     truths = [true_points(body) for body in truth.bodies]
-    records, pictures, methods = [], {"truth": np.vstack([np.empty((0, 3)), *truths])}, None
+    records, pictures = [], {"truth": np.vstack([np.empty((0, 3)), *truths])}
+    try:
+        methods, unfit = Methods(observe(Scan.of(capture)), weights, truth.support), ""
+    except InputError as error:
+        methods, unfit = None, str(error)
     for row in rows:
         try:
-            methods = methods or Methods(observe(Scan.of(capture)), weights, truth.support)
-            clouds, refusal = methods.clouds(row), ""
-        except InadequateScanError as error:
+            clouds, refusal = methods.clouds(row) if methods else [], unfit
+        except InputError as error:
             clouds, refusal = [], str(error)
         pictures[row] = np.vstack([np.empty((0, 3)), *clouds])
         common = {"suite": trial.suite, "scene": trial.name, "row": row, "objects": len(truths), "found": len(clouds)}

@@ -28,6 +28,7 @@ SUITES: dict[str, tuple[str, dict[str, Any]]] = {
     "empty": ("", {}),
     "noise-range": ("", {}),
     "noise-50": ("cover", {"noise": 50}),
+    "no-volume": ("cover", {}),
     "late": ("cover", {"delay": 0.012}),
     "rows-2": ("cover", {"row_step": 2}),
     "rows-3": ("cover", {"row_step": 3}),
@@ -95,7 +96,8 @@ def _simulate(meshes: dict[str, Mesh], name: str, suite: str, seed: int) -> tupl
     scene = stage(arrange(bodies, rng), setting, support, rng)
     truth = tuple(replace(body, vertices=body.vertices @ rig.rotation.T) for body in scene.objects)
     height = None if suite == "side" or not truth else min(body.vertices[:, 2].min() for body in truth)
-    return simulate(scene, rig, int(rng.integers(2**31))), Truth(truth, height, scene)
+    capture = simulate(scene, rig, int(rng.integers(2**31)))
+    return replace(capture, volume=None) if suite == "no-volume" else capture, Truth(truth, height, scene)
 
 
 def listed(manifest: Path) -> list[Trial]:

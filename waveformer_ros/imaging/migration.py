@@ -95,22 +95,23 @@ class Spectrum:
         return Image(values, self.axis(0)[window[0]], self.axis(1)[window[1]], z)
 
 
-def migrate(aperture: Aperture, cell: float, margin: float, device: str = "cpu", ghosts: bool = False) -> Spectrum:
-    """The spectrum on a grid that holds the aperture and the volume with `margin` to spare on each side.
+def migrate(aperture: Aperture, cell: float, extent: np.ndarray, device: str = "cpu", ghosts: bool = False) -> Spectrum:
+    """The spectrum on a grid between the two corners of `extent`, which must hold the aperture.
 
     With `ghosts`, its images have those of sparse rows cancelled.
     """
-    spectrum = _transform(aperture, 1.0, cell, margin, device)
+    spectrum = _transform(aperture, 1.0, cell, extent, device)
     return (
-        replace(spectrum, ghosts=_transform(aperture, differences(aperture), cell, margin, device))
+        replace(spectrum, ghosts=_transform(aperture, differences(aperture), cell, extent, device))
         if ghosts
         else spectrum
     )
 
 
-def _transform(aperture: Aperture, weights: np.ndarray | float, cell: float, margin: float, device: str) -> Spectrum:
-    low = np.minimum(aperture.footprint[0], aperture.bounds[0, :2]) - margin
-    high = np.maximum(aperture.footprint[1], aperture.bounds[1, :2]) + margin
+def _transform(
+    aperture: Aperture, weights: np.ndarray | float, cell: float, extent: np.ndarray, device: str
+) -> Spectrum:
+    low, high = extent
     x, y = (4 * next_fast_len(int(np.ceil(length / cell / 4)), real=True) for length in high - low)
     if x * y > MAX_COLUMNS:
         raise InputError(

@@ -45,7 +45,7 @@ def corners(volume: Volume) -> np.ndarray:
 class Scan:
     def __init__(self, sweep: Sweep, volume: Volume | None = None) -> None:
         self.sweep, self.volume = sweep, None if volume is None else check_volume(volume)
-        self.frames = 0
+        self.frames = self.silent = 0
         self.k = np.empty(0)  # the two-way wavenumbers that the signals are resampled to
         self.reach = 0.0  # the furthest range that they hold
         self.boresight = np.zeros(3)
@@ -54,21 +54,26 @@ class Scan:
 
     @classmethod
     def of(cls, capture: Capture, volume: Volume | None = None) -> "Scan":
-        scan = cls(capture.sweep, volume or capture.volume)
+        scan = cls(capture.sweep, capture.volume if volume is None else volume)
         for batch in capture.batches():
             scan.add(batch)
         return scan
 
     def add(self, batch: Batch) -> None:
+        # Frames of zeros stand for lost ones, and must not count as looked at.
+        if not (heard := batch.signals[:, :, :8].any((1, 2))).all():
+            self.silent += int((~heard).sum())
+            if not heard.any():
+                return
+            batch = batch[heard]
         count, receivers, samples = batch.signals.shape
         if count == 0:
             return
-        if not self.frames:
-            self._open_gate(batch.tx_positions[0])
-            self._epoch = 0.0 if batch.stamps is None else float(batch.stamps[0])
         expected = (self._parts[0].signals.shape[1] if self._parts else receivers, self.sweep.samples)
         if (receivers, samples) != expected:
             raise InputError(f"a batch has (receivers, samples) = {receivers, samples}, but its scan has {expected}")
+        if not self.frames:
+            self._open_gate(batch)
         signals = (batch.signals.reshape(-1, samples) @ self._gate).reshape(count, receivers, -1)
         offsets = np.broadcast_to(batch.rx_offsets, (count, receivers, 3))
         # A transmitter is known by its distance from the first receiver.
@@ -90,13 +95,16 @@ class Scan:
     def thinned(self) -> Frames:
         """The means of the runs so far, which do not depend on how the scan was cut into batches."""
         if not self._parts:
-            raise InadequateScanError("the scan has no frames")
+            raise InadequateScanError(
+                "the signals are all zero: check that the radar was on" if self.silent else "the scan has no frames"
+            )
         sums = Frames(*map(np.concatenate, zip(*self._parts, strict=True))).merged()
         self._parts = [sums]
         return Frames(sums.key, sums.lengths, *((values.T / sums.lengths).T for values in sums[2:]))
 
-    def _open_gate(self, position: np.ndarray) -> None:
-        k = wavenumbers(self.sweep)
+    def _open_gate(self, first: Batch) -> None:
+        k, position = wavenumbers(self.sweep), first.tx_positions[0]
+        self._epoch = 0.0 if first.stamps is None else float(first.stamps[0])
         reach = DEFAULT_REACH
         if self.volume is not None:
             offsets = np.abs(corners(self.volume) - position)
@@ -108,4 +116,16 @@ class Scan:
             reach = 1.5 * offsets.max() + 0.05
         self.reach = min(reach, NEAREST + 2 * np.pi / (k[1] - k[0]))
         self.k = fewest_wavenumbers(k, NEAREST, self.reach)
-        self._gate = phasor(-k * self.sweep.path_bias / 2)[:, None] * resampler(k, self.k, NEAREST, self.reach)
+        # The gate also brings the signals' scale, which is arbitrary, to about 1.
+        some = first.signals[:64].reshape(-1, len(k))
+        unbias = phasor(-k * self.sweep.path_bias / 2)[:, None] / np.abs(some).max()
+        self._gate = unbias * resampler(k, self.k, NEAREST, self.reach)
+        near = (
+            unbias
+            * np.hanning(len(k))[:, None]
+            * phasor(-np.outer(k, np.arange(NEAREST, min(0.7, np.pi / (k[1] - k[0])), 0.02)))
+        )
+        if np.linalg.norm(some.conj() @ near) > 5 * np.linalg.norm(some @ near):
+            raise InputError(
+                "the echoes lie at negative ranges: conjugate the signals or swap I and Q, and check the path bias"
+            )

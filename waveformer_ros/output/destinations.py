@@ -1,14 +1,12 @@
 """The files of one reconstruction: checked before the work, and moved into place together after it."""
 
-import os
-import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from waveformer_ros.errors import InputError
-from waveformer_ros.files import staged
+from waveformer_ros.files import check_writable, staged
 from waveformer_ros.grasping.gripper import Grasp
 from waveformer_ros.output.meshes import earlier_stl_files, stl_files
 from waveformer_ros.output.ply import write_ply
@@ -38,11 +36,11 @@ class Destinations:
             if path := getattr(self, kind):
                 if path.suffix.lower() not in suffixes:
                     raise InputError(f"cannot write the {kind} to {path}: end its name in {' or '.join(suffixes)}")
-                _check_writable(path, folder=False)
+                check_writable(path, folder=False)
         if self.meshes:
             if self.meshes in (self.cloud, self.picture, self.report, self.grasps):
                 raise InputError(f"{self.meshes} is named for two outputs: give the meshes a folder of their own")
-            _check_writable(self.meshes, folder=True)
+            check_writable(self.meshes, folder=True)
 
     def write(self, reconstruction: Reconstruction, grasps: Sequence[Grasp], title: str) -> list[Path]:
         """Return what was written. With nothing found, that is only the picture and the report."""
@@ -76,17 +74,3 @@ class Destinations:
             path.unlink()
         shapes = (self.cloud, self.meshes, self.grasps) if found else ()
         return [path for path in (*shapes, self.picture, self.report) if path]
-
-
-def _check_writable(path: Path, folder: bool) -> None:
-    if path.exists() and not (path.is_dir() if folder else path.is_file()):
-        raise InputError(f"cannot write {path}: it exists and is not a {'folder' if folder else 'plain file'}")
-    home = path if path.is_dir() else path.parent
-    if not home.is_dir():
-        raise InputError(f"cannot write {path}: the folder {home} does not exist")
-    if path.exists() and not os.access(path, os.W_OK):
-        raise InputError(f"cannot write {path}: it is read-only, so choose another name")
-    try:
-        tempfile.TemporaryFile(dir=home).close()
-    except OSError as error:
-        raise InputError(f"cannot write {path}: no file can be made in {home} ({error.strerror})") from error

@@ -44,7 +44,7 @@ def write_bag(path: Path, capture: Capture, fixed_frame: str = FIXED_FRAME) -> N
     """Write a new folder with an MCAP file of /radar/measurements, /tf and /tf_static."""
     if path.exists():
         raise InputError(f"{path} exists already: remove it, or choose another name for the bag")
-    with staged(path) as scratch, Writer(scratch, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
+    with staged(path, folder=True) as scratch, Writer(scratch, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
         bag, encoder = _Recorder(writer, fixed_frame), messages.Encoder(capture.sweep, capture.volume)
         start = bag.now
         for batch in capture.batches():

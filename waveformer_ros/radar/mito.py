@@ -203,7 +203,7 @@ def write_mito(folder: Path, capture: Capture) -> Path:
     if not same_band or not np.isclose(capture.sweep.path_bias, SWEEP.path_bias):
         raise InputError(f"MITO's layout holds only {SWEEP}, not {capture.sweep}: write an .npz")
     period = FRAME_PERIODS["almost-square"]
-    with staged(folder) as scratch:
+    with staged(folder, folder=True) as scratch:
         raw = scratch / "nlos" / RAW_FOLDER
         (raw / "radar_data").mkdir(parents=True)
         axis, positions = _write_frames(scratch / "frames", capture)

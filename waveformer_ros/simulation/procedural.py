@@ -130,7 +130,7 @@ def _limb(rng: Rng, length: float, width: float, flat: bool, bend: float) -> Mes
     """A rod, blade or handle along z, whose section varies along it. A flat one is thin in y."""
     t = (1 - np.cos(np.linspace(0.05, np.pi - 0.05, 30))) / 2
     ends = np.minimum(1, np.sqrt(np.minimum(t, 1 - t) * length / (0.3 * width)) + 0.1)
-    a = width / 2 * _curve(rng, rng.integers(2, 7), 0.3 if flat else 0.55, 1.1, t) * ends
+    a = width / 2 * _curve(rng, int(rng.integers(2, 7)), 0.3 if flat else 0.55, 1.1, t) * ends
     b = rng.uniform(0.002, 0.009) * _curve(rng, 3, 0.4, 1, t) * ends if flat else a * rng.uniform(0.7, 1)
     sag = _curve(rng, 4, -0.04, 0.04, t) * length * (flat and rng.random() < 0.5)
     offset = np.stack([bend * length * 4 * t * (1 - t), sag], axis=1)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from waveformer_ros.errors import InadequateScanError
+from waveformer_ros.errors import InadequateScanError, InputError
 from waveformer_ros.imaging.aperture import Aperture
 from waveformer_ros.imaging.cells import Cells
 from waveformer_ros.imaging.sampling import Ghosts
@@ -16,6 +16,7 @@ MIN_BANDWIDTH = 1.5e9
 MIN_ANGLE = 0.35
 """The aperture's shorter side over the depth of the volume's middle."""
 MIN_COVERAGE = 0.8
+MIN_SIDE = 0.02
 MIN_FOCUS = 0.5
 """The share of the echoes' energy that sheets and objects account for."""
 SURE = 300
@@ -47,6 +48,27 @@ def coverage(aperture: Aperture) -> float:
     return float(visited.sum() / ndimage.binary_fill_holes(between[0] | between[1]).sum())
 
 
+def _shared(aperture: Aperture, margin: float) -> np.ndarray:
+    """The sides of the part of the volume that is within `margin` of under the aperture."""
+    low, high = aperture.footprint
+    return np.minimum(aperture.bounds[1, :2], high + margin) - np.maximum(aperture.bounds[0, :2], low - margin)
+
+
+def volume_seen(aperture: Aperture) -> float:
+    """The share of the volume that the aperture passes over or near."""
+    return float(np.prod(_shared(aperture, 0.06) / np.ptp(aperture.bounds[:, :2], axis=0)))
+
+
+def check_volume_in_view(aperture: Aperture) -> None:
+    if (side := np.ptp(aperture.bounds, axis=0).min()) < MIN_SIDE:
+        raise InputError(f"the volume has a side of {side:.3f} m in view, and needs {MIN_SIDE} m: give a larger one")
+    if _shared(aperture, 0).min() < MIN_SIDE:
+        raise InadequateScanError(
+            f"the scan, over {aperture.footprint.round(2).tolist()}, does not pass over the volume, at "
+            f"{aperture.bounds[:, :2].round(2).tolist()}: give the volume in the frame of the poses"
+        )
+
+
 def check_aperture(aperture: Aperture, ghosts: Ghosts) -> None:
     side = float(np.sqrt(12 * np.linalg.eigvalsh(np.cov(aperture.xy[::7].T))[0]))
     depth = aperture.plane - aperture.bounds[:, 2].mean()
@@ -54,14 +76,6 @@ def check_aperture(aperture: Aperture, ghosts: Ghosts) -> None:
         raise InadequateScanError(
             f"the scan is too small: {side:.3f} m across, and a volume {depth:.2f} m away needs at least "
             f"{MIN_ANGLE * depth:.2f} m each way. Scan a larger area, or from nearer"
-        )
-    shared = np.minimum(aperture.bounds[1, :2], aperture.footprint[1]) - np.maximum(
-        aperture.bounds[0, :2], aperture.footprint[0]
-    )
-    if shared.min() < 0.02:
-        raise InadequateScanError(
-            f"the scan, over {aperture.footprint.round(2).tolist()}, does not pass over the volume, at "
-            f"{aperture.bounds[:, :2].round(2).tolist()}: give the volume in the frame of the poses"
         )
     wavelength = 1000 * aperture.wavelength
     for sine, limit in ((ghosts.cancellable, MAX_ROW_STEP), (ghosts.lasting, MAX_PLAIN_ROW_STEP)):
@@ -77,6 +91,12 @@ def check_aperture(aperture: Aperture, ghosts: Ghosts) -> None:
         )
 
 
+def _found_power(aperture: Aperture, seen: Survey) -> float:
+    """The mean power at the antennas of what the survey found."""
+    total = np.sum((seen.power / (aperture.plane - seen.heights) ** 2)[seen.found]) * (seen.x[1] - seen.x[0]) ** 2
+    return float(total / np.ptp(aperture.footprint, axis=0).prod())
+
+
 def focus(cleared: Cleared, seen: Survey) -> float:
     """Wrong poses scatter an echo's energy over the image, but leave it at its range, where it can be counted."""
     aperture, step = cleared.aperture, 0.01
@@ -90,14 +110,22 @@ def focus(cleared: Cleared, seen: Survey) -> float:
     left = np.maximum(profile - 1.5 * noise, 0)[counted].sum() * step * np.ptp(aperture.k) / (3 * np.pi)
     sheets = sum(np.mean(np.abs(sheet.amplitudes) ** 2) for sheet in cleared.sheets)
     # The survey sees only gentle waves and one surface a column, which is about a sixth of a round object's echo.
-    found = np.sum((seen.power / (aperture.plane - seen.heights) ** 2)[seen.found]) * (seen.x[1] - seen.x[0]) ** 2
-    objects = 6 * found / np.ptp(aperture.footprint, axis=0).prod()
+    objects = 6 * _found_power(aperture, seen)
     return float((sheets + min(objects, left)) / (sheets + left)) if left else 1.0
 
 
 def check_echoes(cleared: Cleared, seen: Survey) -> None:
     if not cleared.sheets and not cleared.aperture.signals[::97].any():
-        raise InadequateScanError("the signals are all zero, or never change: check that the radar was transmitting")
+        raise InadequateScanError("the signals never change: check that the radar was transmitting")
+    if seen.found.any():
+        # The sidelobes of something outside the volume have no echo of their own at their range.
+        aperture, height = cleared.aperture, seen.height()
+        ranges = aperture.plane - np.arange(seen.height(0.1) - 0.05, seen.height(0.9) + 0.015, 0.01)
+        outside = not aperture.bounds[0, 2] - 0.01 < height < aperture.bounds[1, 2] + 0.01
+        if outside or aperture.profile(ranges).max() < 0.1 * _found_power(aperture, seen):
+            raise InadequateScanError(
+                "what echoes is nearer or further than the volume: give a deeper volume, and check the path bias"
+            )
     if (share := focus(cleared, seen)) < MIN_FOCUS:
         raise InadequateScanError(
             f"the scan is out of focus: {share:.0%} of the echoes' energy comes to a focus, and {MIN_FOCUS:.0%} must. "
@@ -117,8 +145,13 @@ def check_explained(seen: Survey, points: np.ndarray) -> None:
         )
 
 
-def check_empty(seen: Survey) -> None:
+def check_empty(aperture: Aperture, seen: Survey) -> None:
     """Before a scan with no object is called empty."""
+    if (share := volume_seen(aperture)) < MIN_COVERAGE:
+        raise InadequateScanError(
+            f"the scan is too small to say that nothing is there: it passes over {share:.0%} of the volume. Scan the "
+            "rest, or give a smaller volume"
+        )
     if seen.found.any() and seen.contrast > SURE:
         raise InadequateScanError(
             f"something echoes near {seen.extent.mean(0).round(2).tolist()}, but has no shape that can be trusted: it "

@@ -54,13 +54,24 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
     cleared = clear(scan)
     farthest, nearest = cleared.aperture.plane - cleared.aperture.bounds[:, 2]
     aperture = cleared.aperture.narrowed(nearest - 0.05, min(1.3 * farthest + 0.08, cleared.aperture.reach))
+    adequacy.check_volume_in_view(aperture)
     ghosts = find_ghosts(aperture)
     if whole:
         adequacy.check_aperture(aperture, ghosts)
-    spectrum = migrate(aperture, CELL, 0.02, device, ghosts=ghosts.cancellable is not None)
+    spectrum = migrate(
+        aperture, CELL, aperture.footprint + np.array([[-0.03], [0.03]]), device, ghosts=ghosts.cancellable is not None
+    )
     seen, notes = survey(spectrum, aperture, cleared.sheets), []
     if whole:
         adequacy.check_echoes(cleared, seen)
+    if scan.silent:
+        notes.append(f"{scan.silent} frames of zeros were left out")
+    if (share := adequacy.volume_seen(aperture)) < adequacy.MIN_COVERAGE:
+        notes.append(f"the scan passes over only {share:.0%} of the volume, and says nothing of the rest")
+    if seen.table:
+        notes.append(
+            "the floor is too far down to be what the objects stand on: give the support's height if you know it"
+        )
     if ghosts.lasting is not None and seen.found.any():
         distance = (aperture.plane - seen.height()) * np.tan(np.arcsin(np.linalg.norm(ghosts.lasting)))
         seen = _without_ghosts(seen, ghosts.lasting, distance)

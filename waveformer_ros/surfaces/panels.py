@@ -25,6 +25,7 @@ def panels(seen: Survey, support: np.ndarray | None) -> tuple[Panel, ...]:
     floor = seen.floor.plane if support is None and seen.floor else support
     found = [flat("lid", seen.lid.plane, -1)] if seen.lid else []
     found += [] if floor is None else [flat("floor", floor, 1)]
+    found += [flat("table", seen.table.plane, 1)] if seen.table else []
     if seen.walls and seen.floor:
         for number, (side, axis) in enumerate(np.argwhere(seen.walls.seen)):
             inwards = np.r_[axes[:, axis], 0] * (1 - 2 * side)

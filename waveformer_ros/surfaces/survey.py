@@ -22,6 +22,9 @@ OVER_SHEET = 0.003
 RANGE = 0.003
 """Echoes with less than this share of the strongest's power may be its sidelobes."""
 UNDER_LID = 0.018
+MAX_HEIGHT = 0.24
+MAX_SLENDERNESS = 6
+"""An echo higher over the floor than that, or than this many times its width, is from something held up, as on foam."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Survey:
     faintest: float  # the power of the faintest echo that would have been found
     lid: Sheet | None
     floor: Sheet | None
+    table: Sheet | None  # a floor too far under the objects for them to stand on it
     walls: Walls | None
     rim: float  # z of the walls' top
 
@@ -110,8 +114,23 @@ def survey(spectrum: Spectrum, aperture: Aperture, sheets: list[Sheet]) -> Surve
             found, heights, strength, contrast = look.best(under_lid(look))
     lid = lids[-1] if lids else None
     result = Survey(
-        look.x, look.y, found, heights, strength, contrast, float(np.median(look.threshold)), lid, floor, None, top
+        look.x,
+        look.y,
+        found,
+        heights,
+        strength,
+        contrast,
+        float(np.median(look.threshold)),
+        lid,
+        floor,
+        None,
+        None,
+        top,
     )
+    if floor and found.any() and (gap := result.height(0.75) - floor.level) > MAX_HEIGHT / 2:
+        above = look.best(under_lid(look) & (look.heights > floor.level + gap / 2))
+        if above[0].any() and gap > min(MAX_HEIGHT, MAX_SLENDERNESS * np.sqrt(above[0].sum()) * spectrum.cell):
+            return replace(result, found=above[0], heights=above[1], power=above[2], floor=None, table=floor)
     bounded = lid is not None and lid.lit.mean() < 0.7
     if not floor or not (bounded or (found.any() and np.ptp(result.extent, axis=0).max() > MIN_SIDE)):
         return result

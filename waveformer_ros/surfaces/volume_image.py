@@ -39,7 +39,14 @@ def volume_image(scan: Scan, device: str = "cpu") -> Image:
         raise InputError(f"the volume has {count:,.0f} voxels, and the limit is {MAX_VOXELS:,}: give a smaller one")
     # The margin keeps what is out of focus from wrapping round.
     margin = max(0.02 + 0.2 * (high - low)[2], (FREE_COLUMNS * cell - side) / 2)
-    spectrum = migrate(aperture, cell, margin, device, ghosts=find_ghosts(aperture).cancellable is not None)
+    both = np.vstack([aperture.footprint, aperture.bounds[:, :2]])
+    spectrum = migrate(
+        aperture,
+        cell,
+        np.array([both.min(0) - margin, both.max(0) + margin]),
+        device,
+        ghosts=find_ghosts(aperture).cancellable is not None,
+    )
     image = spectrum.image(
         np.arange(low[2], high[2] + DEPTH_STEP / 2, DEPTH_STEP), spectrum.window(low - cell / 2, high + cell / 2)
     )

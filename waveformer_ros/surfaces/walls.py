@@ -69,8 +69,8 @@ def find_walls(lines: np.ndarray, x: np.ndarray, y: np.ndarray) -> Walls | None:
         return length(local) / max(length(everywhere), 1)
 
     while seen.any():
-        share, side, axis = min((filled(*wall), *wall) for wall in np.argwhere(seen).tolist())
-        if share > (0.7 if seen.sum() > 2 else 0.9):
+        side, axis = min(np.argwhere(seen).tolist(), key=lambda wall: filled(*wall))
+        if filled(side, axis) > (0.7 if seen.sum() > 2 else 0.9):
             walls = Walls(axes, limits, seen)
             strays = (walls.clearance(x, y)[lines] < -2 * THICKNESS).mean()
             return walls if strays < 0.3 and (np.diff(limits, axis=0) > MIN_SIDE).all() else None
