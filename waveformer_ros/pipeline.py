@@ -15,7 +15,8 @@ from waveformer_ros.radar.capture import Capture
 from waveformer_ros.results import Candidate, Proposal, Reconstruction
 from waveformer_ros.selection.choice import select
 from waveformer_ros.settings import Settings
-from waveformer_ros.surfaces.adequacy import check_empty, check_explained, check_sweep
+from waveformer_ros.surfaces.adequacy import check_sweep
+from waveformer_ros.surfaces.credibility import check_empty, check_explained
 from waveformer_ros.surfaces.observation import Observation, observe
 from waveformer_ros.surfaces.panels import panels
 

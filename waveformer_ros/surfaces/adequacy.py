@@ -1,4 +1,4 @@
-"""Whether a scan can say what is there. One that cannot must never pass for an empty box or a confident shape."""
+"""Whether a scan's sweep and path could show what is there."""
 
 import numpy as np
 from scipy import ndimage
@@ -8,8 +8,6 @@ from waveformer_ros.imaging.aperture import Aperture
 from waveformer_ros.imaging.cells import Cells
 from waveformer_ros.imaging.sampling import Ghosts
 from waveformer_ros.radar.capture import Sweep
-from waveformer_ros.surfaces.clearing import Cleared
-from waveformer_ros.surfaces.survey import Survey
 
 BAND = (55e9, 90e9)
 MIN_BANDWIDTH = 1.5e9
@@ -17,10 +15,6 @@ MIN_ANGLE = 0.35
 """The aperture's shorter side over the depth of the volume's middle."""
 MIN_COVERAGE = 0.8
 MIN_SIDE = 0.02
-MIN_FOCUS = 0.5
-"""The share of the echoes' energy that sheets and objects account for."""
-SURE = 300
-"""An echo with this contrast is something, whatever the network makes of it."""
 MAX_ROW_STEP = 4.4
 MAX_PLAIN_ROW_STEP = 2.4
 """Wavelengths, with and without receivers across the rows."""
@@ -88,78 +82,4 @@ def check_aperture(aperture: Aperture, ghosts: Ghosts) -> None:
         raise InadequateScanError(
             f"the scan is too sparse: it covers {share:.0%} of its area, and needs {MIN_COVERAGE:.0%}. Scan rows "
             f"at most {2 * wavelength:.1f} mm apart, with none missing"
-        )
-
-
-def _found_power(aperture: Aperture, seen: Survey) -> float:
-    """The mean power at the antennas of what the survey found."""
-    total = np.sum((seen.power / (aperture.plane - seen.heights) ** 2)[seen.found]) * (seen.x[1] - seen.x[0]) ** 2
-    return float(total / np.ptp(aperture.footprint, axis=0).prod())
-
-
-def focus(cleared: Cleared, seen: Survey) -> float:
-    """Wrong poses scatter an echo's energy over the image, but leave it at its range, where it can be counted."""
-    aperture, step = cleared.aperture, 0.01
-    ranges = np.arange(0.04, aperture.reach - 0.05, step)
-    profile = aperture.profile(ranges)
-    noise = np.quantile(profile, 0.1)
-    far, near = aperture.plane - aperture.bounds[:, 2]
-    counted = (ranges > near) & (ranges < far + 0.03)
-    for sheet in cleared.sheets:
-        counted |= np.abs(ranges - aperture.plane + sheet.level) < 0.06
-    left = np.maximum(profile - 1.5 * noise, 0)[counted].sum() * step * np.ptp(aperture.k) / (3 * np.pi)
-    sheets = sum(np.mean(np.abs(sheet.amplitudes) ** 2) for sheet in cleared.sheets)
-    # The survey sees only gentle waves and one surface a column, which is about a sixth of a round object's echo.
-    objects = 6 * _found_power(aperture, seen)
-    return float((sheets + min(objects, left)) / (sheets + left)) if left else 1.0
-
-
-def check_echoes(cleared: Cleared, seen: Survey) -> None:
-    if not cleared.sheets and not cleared.aperture.signals[::97].any():
-        raise InadequateScanError("the signals never change: check that the radar was transmitting")
-    if seen.found.any():
-        # The sidelobes of something outside the volume have no echo of their own at their range.
-        aperture, height = cleared.aperture, seen.height()
-        ranges = aperture.plane - np.arange(seen.height(0.1) - 0.05, seen.height(0.9) + 0.015, 0.01)
-        outside = not aperture.bounds[0, 2] - 0.01 < height < aperture.bounds[1, 2] + 0.01
-        if outside or aperture.profile(ranges).max() < 0.1 * _found_power(aperture, seen):
-            raise InadequateScanError(
-                "what echoes is nearer or further than the volume: give a deeper volume, and check the path bias"
-            )
-    if (share := focus(cleared, seen)) < MIN_FOCUS:
-        raise InadequateScanError(
-            f"the scan is out of focus: {share:.0%} of the echoes' energy comes to a focus, and {MIN_FOCUS:.0%} must. "
-            "Check that the poses are good to 0.2 mm and on the radar's clock, that the sweep and the path bias are "
-            "right, and that nothing moved"
-        )
-
-
-def check_explained(seen: Survey, points: np.ndarray) -> None:
-    """Before objects are reported: most of what was found must be at their (N, 3) points."""
-    edges = [np.r_[axis, 2 * axis[-1] - axis[-2]] - (axis[1] - axis[0]) / 2 for axis in (seen.x, seen.y)]
-    near = ndimage.binary_dilation(np.histogramdd(points[:, :2], edges)[0] > 0, iterations=6)
-    if (share := seen.power[seen.found & near].sum() / seen.power[seen.found].sum()) < MIN_FOCUS:
-        raise InadequateScanError(
-            f"the scan is out of focus, or holds something that is neither box nor object: the shapes account for "
-            f"{share:.0%} of the echoes, and must for {MIN_FOCUS:.0%}. Check the poses, or give a tighter volume"
-        )
-
-
-def check_empty(aperture: Aperture, seen: Survey) -> None:
-    """Before a scan with no object is called empty."""
-    if (share := volume_seen(aperture)) < MIN_COVERAGE:
-        raise InadequateScanError(
-            f"the scan is too small to say that nothing is there: it passes over {share:.0%} of the volume. Scan the "
-            "rest, or give a smaller volume"
-        )
-    if seen.found.any() and seen.contrast > SURE:
-        raise InadequateScanError(
-            f"something echoes near {seen.extent.mean(0).round(2).tolist()}, but has no shape that can be trusted: it "
-            "may be under a centimetre across, out of focus, or outside the volume"
-        )
-    sheet = max((s.strength for s in (seen.lid, seen.floor) if s), default=np.inf)
-    if seen.faintest > (sheet / 2) ** 2:
-        raise InadequateScanError(
-            "the scan is too noisy to say that nothing is there: an object that echoes half as strongly as the box "
-            "would be missed. Scan more slowly, or from nearer"
         )

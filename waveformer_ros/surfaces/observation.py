@@ -12,6 +12,7 @@ from waveformer_ros.imaging.scan import Scan
 from waveformer_ros.results import Health, Image
 from waveformer_ros.surfaces import adequacy
 from waveformer_ros.surfaces.clearing import clear
+from waveformer_ros.surfaces.credibility import check_echoes
 from waveformer_ros.surfaces.evidence import CELL, Evidence, gather, window_round
 from waveformer_ros.surfaces.survey import Survey, survey
 
@@ -63,7 +64,7 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
     )
     seen, notes = survey(spectrum, aperture, cleared.sheets), []
     if whole:
-        adequacy.check_echoes(cleared, seen)
+        check_echoes(cleared, seen)
     if scan.silent:
         notes.append(f"{scan.silent} frames of zeros were left out")
     if (share := adequacy.volume_seen(aperture)) < adequacy.MIN_COVERAGE:

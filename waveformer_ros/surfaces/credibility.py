@@ -1,0 +1,103 @@
+"""Whether the echoes bear out the answer. A bad scan must never pass for an empty box or a confident shape."""
+
+import numpy as np
+from scipy import ndimage
+
+from waveformer_ros.errors import InadequateScanError
+from waveformer_ros.imaging.aperture import Aperture
+from waveformer_ros.surfaces.adequacy import MIN_COVERAGE, volume_seen
+from waveformer_ros.surfaces.clearing import Cleared
+from waveformer_ros.surfaces.survey import Survey
+
+MIN_FOCUS = 0.5
+"""The share of the echoes' energy that sheets and objects account for."""
+SURE = 300
+"""An echo with this contrast is something, whatever the network makes of it."""
+
+
+def _echoes(aperture: Aperture) -> tuple[np.ndarray, np.ndarray]:
+    """Ranges, and the power from each that is clear of the noise."""
+    ranges = np.arange(0.02, max(aperture.reach - 0.05, 0.1), 0.01)
+    profile = aperture.profile(ranges)
+    return ranges, np.maximum(profile - 1.5 * np.quantile(profile, 0.1), 0)
+
+
+def _found_power(aperture: Aperture, seen: Survey) -> float:
+    """The mean power at the antennas of what the survey found."""
+    total = np.sum((seen.power / (aperture.plane - seen.heights) ** 2)[seen.found]) * (seen.x[1] - seen.x[0]) ** 2
+    return float(total / np.ptp(aperture.footprint, axis=0).prod())
+
+
+def focus(cleared: Cleared, seen: Survey) -> float:
+    """Wrong poses scatter an echo's energy over the image, but leave it at its range, where it can be counted."""
+    aperture = cleared.aperture
+    ranges, echoes = _echoes(aperture)
+    far, near = aperture.plane - aperture.bounds[:, 2]
+    counted = (ranges > near) & (ranges < far + 0.03)
+    for sheet in cleared.sheets:
+        counted |= np.abs(ranges - aperture.plane + sheet.level) < 0.06
+    left = echoes[counted].sum() * (ranges[1] - ranges[0]) * np.ptp(aperture.k) / (3 * np.pi)
+    sheets = sum(np.mean(np.abs(sheet.amplitudes) ** 2) for sheet in cleared.sheets)
+    # The survey sees only gentle waves and one surface a column, which is about a sixth of a round object's echo.
+    objects = 6 * _found_power(aperture, seen)
+    return float((sheets + min(objects, left)) / (sheets + left)) if left else 1.0
+
+
+def _is_sidelobe(cleared: Cleared, seen: Survey) -> bool:
+    """Whether what was found may be only the skirt of something much louder outside the volume."""
+    aperture, height = cleared.aperture, seen.height()
+    bottom, top = aperture.bounds[:, 2]
+    if not bottom - 0.01 < height < top + 0.01:
+        return True
+    ranges, echoes = _echoes(aperture)
+    z = aperture.plane - ranges
+    outside = ((z < bottom - 0.03) | (z > top)) & (np.abs(z - height) < 0.3) & (ranges > 0.1)
+    for sheet in cleared.sheets:
+        outside &= np.abs(z - sheet.level) > 0.09
+    return bool(echoes[outside].max(initial=0) > 50 * _found_power(aperture, seen))
+
+
+def check_echoes(cleared: Cleared, seen: Survey) -> None:
+    if not cleared.sheets and not cleared.aperture.signals[::97].any():
+        raise InadequateScanError("the signals never change: check that the radar was transmitting")
+    if seen.found.any() and _is_sidelobe(cleared, seen):
+        raise InadequateScanError(
+            "what echoes is nearer or further than the volume: give a deeper volume, and check the path bias"
+        )
+    if (share := focus(cleared, seen)) < MIN_FOCUS:
+        raise InadequateScanError(
+            f"the scan is out of focus: {share:.0%} of the echoes' energy comes to a focus, and {MIN_FOCUS:.0%} must. "
+            "Check that the poses are good to 0.2 mm and on the radar's clock, that the sweep and the path bias are "
+            "right, and that nothing moved"
+        )
+
+
+def check_explained(seen: Survey, points: np.ndarray) -> None:
+    """Before objects are reported: most of what was found must be at their (N, 3) points."""
+    edges = [np.r_[axis, 2 * axis[-1] - axis[-2]] - (axis[1] - axis[0]) / 2 for axis in (seen.x, seen.y)]
+    near = ndimage.binary_dilation(np.histogramdd(points[:, :2], edges)[0] > 0, iterations=6)
+    if (share := seen.power[seen.found & near].sum() / seen.power[seen.found].sum()) < MIN_FOCUS:
+        raise InadequateScanError(
+            f"the scan is out of focus, or holds something that is neither box nor object: the shapes account for "
+            f"{share:.0%} of the echoes, and must for {MIN_FOCUS:.0%}. Check the poses, or give a tighter volume"
+        )
+
+
+def check_empty(aperture: Aperture, seen: Survey) -> None:
+    """Before a scan with no object is called empty."""
+    if (share := volume_seen(aperture)) < MIN_COVERAGE:
+        raise InadequateScanError(
+            f"the scan is too small to say that nothing is there: it passes over {share:.0%} of the volume. Scan the "
+            "rest, or give a smaller volume"
+        )
+    if seen.found.any() and seen.contrast > SURE:
+        raise InadequateScanError(
+            f"something echoes near {seen.extent.mean(0).round(2).tolist()}, but has no shape that can be trusted: it "
+            "may be under a centimetre across, out of focus, or outside the volume"
+        )
+    sheet = max((s.strength for s in (seen.lid, seen.floor) if s), default=np.inf)
+    if seen.faintest > (sheet / 2) ** 2:
+        raise InadequateScanError(
+            "the scan is too noisy to say that nothing is there: an object that echoes half as strongly as the box "
+            "would be missed. Scan more slowly, or from nearer"
+        )
