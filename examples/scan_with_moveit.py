@@ -1,6 +1,6 @@
 """Drive the waypoints of `waveformer plan` through MoveIt while the radar scans, and print the verdict.
 
-    python scan_with_moveit.py waypoints.csv --group ur_manipulator --frame base_link --link radar
+    python scan_with_moveit.py waypoints.csv --group ur_manipulator --frame base_link --volume X0 X1 Y0 Y1 Z0 Z1
 
 Jog the arm near the first waypoint beforehand: it goes there in a straight line.
 """
@@ -27,6 +27,7 @@ parser.add_argument("waypoints", type=Path)
 parser.add_argument("--group", required=True, help="MoveIt's planning group")
 parser.add_argument("--frame", required=True, help="the frame of the waypoints")
 parser.add_argument("--link", default="radar", help="the radar's frame, which must be a link of the URDF")
+parser.add_argument("--volume", required=True, type=float, nargs=6, metavar="M", help="as `waveformer plan` prints it")
 arguments = parser.parse_args(rclpy.utilities.remove_ros_args()[1:])
 plan = read_poses(arguments.waypoints)
 
@@ -75,7 +76,9 @@ def move(pose, seconds):
 poses = [to_pose(*pose) for pose in zip(*plan.at(plan.times), strict=True)]
 move(poses[0], 3.0)
 frames = []
-scan = wait(radar.send_goal_async(Scan.Goal(), lambda update: frames.append(update.feedback.frames)))
+scan = wait(
+    radar.send_goal_async(Scan.Goal(volume=arguments.volume), lambda update: frames.append(update.feedback.frames))
+)
 verdict = scan.get_result_async()
 try:
     while not (any(frames) or verdict.done()):  # the arm moves once the radar streams

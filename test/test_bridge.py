@@ -190,7 +190,8 @@ def test_the_moveit_example_scans_while_it_drives_every_waypoint(client, tmp_pat
     rows = "".join(f"{2 * n},0.3,{n / 10},0.4,0,1,0,0\n" for n in range(3))
     (tmp_path / "waypoints.csv").write_text(f"time,x,y,z,qx,qy,qz,qw\n{rows}")
     command = [sys.executable, Path(__file__).parents[1] / "examples/scan_with_moveit.py", tmp_path / "waypoints.csv"]
-    command += ["--group", "arm", "--frame", "base", "--ros-args", "-r", f"__ns:={client.get_namespace()}"]
+    command += ["--group", "arm", "--frame", "base", "--volume", *map(str, small_capture().volume)]
+    command += ["--ros-args", "-r", f"__ns:={client.get_namespace()}"]
     with rig(client, tmp_path) as emulator:
         drive(client, emulator)
         client.statuses.clear()

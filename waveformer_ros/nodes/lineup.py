@@ -10,10 +10,11 @@ from pathlib import Path
 NODES = ("bridge", "reconstruction", "selection")
 
 
-def lineup(source: str, method: str) -> tuple[tuple[str, ...], dict[str, str]]:
+def lineup(source: str, method: str) -> tuple[tuple[str, ...], dict[str, object]]:
     """The executables, and the parameters that override the file. An empty argument leaves the file's value."""
-    overrides = {name: value for name, value in (("input", source), ("method", method)) if value}
+    overrides: dict[str, object] = {name: value for name, value in (("input", source), ("method", method)) if value}
     if source != "emulated":
         return NODES, overrides
     port = Path(tempfile.gettempdir()) / f"waveformer_radar_{uuid.uuid4().hex[:8]}"
-    return (*NODES, "emulator"), overrides | {"input": "live", "card_address": "127.0.0.2", "serial_port": str(port)}
+    rig = {"input": "live", "card_address": "127.0.0.2", "serial_port": str(port), "path_bias": 0.0}
+    return (*NODES, "emulator"), overrides | rig

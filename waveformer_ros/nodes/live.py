@@ -10,6 +10,7 @@ from waveformer_ros.errors import InputError
 from waveformer_ros.nodes.base import BaseNode
 from waveformer_ros.nodes.source import Source
 from waveformer_ros.nodes.transforms import TransformTree
+from waveformer_ros.radar.calibration import UNCALIBRATED
 from waveformer_ros.radar.capture import Batch
 from waveformer_ros.radar.cfg import RECOMMENDED, load_chirps, read_cfg
 from waveformer_ros.radar.chirps import Echoes
@@ -45,6 +46,7 @@ class _LiveScan(Source):
     def __init__(self, rig: Rig, duration: float) -> None:
         self._radar, self._tree, self._values, self._duration = rig.radar, rig.tree, rig.values, duration
         self.sweep = replace(rig.radar.chirps.sweep, path_bias=rig.values["path_bias"] or 0.0)
+        self.notes = (UNCALIBRATED,) if rig.values["path_bias"] is None else ()
         self.fixed_frame = rig.tree.parent
         self._waiting: deque[Echoes] = deque()  # for their poses
         self._started: float | None = None

@@ -135,6 +135,8 @@ class ReconstructionNode(BaseNode):
             self._preview_frame = frame
         except InputError as error:
             self.get_logger().debug(f"no preview yet: {error}")
+        except Exception as error:  # a preview is never worth a scan
+            self.get_logger().warning(f"no preview: {error!r}", throttle_duration_sec=30)
         self._idle, self._preview_cost = 0.0, time.monotonic() - start
 
     def _clear_preview(self) -> None:
