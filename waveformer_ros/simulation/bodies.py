@@ -4,8 +4,10 @@ import csv
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
+import fast_simplification
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 from scipy.spatial.transform import Rotation
@@ -15,6 +17,8 @@ from waveformer_ros.simulation.procedural import KINDS, Mesh
 
 MESH_SUFFIXES = (".ply", ".obj", ".stl", ".off", ".glb", ".gltf")
 TALLEST = 0.22
+PROCEDURAL_SHARE = 0.55
+MAX_FACES = 20_000
 
 
 @dataclass(frozen=True)
@@ -107,29 +111,30 @@ def training_files(folder: Path) -> tuple[list[Path], list[Path]]:
 class Library:
     """Random objects of a size to grasp: the files' meshes, in any unit, mixed with procedural ones."""
 
-    def __init__(self, files: Sequence[Path], procedural_share: float = 0.55) -> None:
-        self.meshes: dict[str, Mesh] = {}
-        self.skipped: list[str] = []  # why each unreadable file was left out
-        for path in files:
-            try:
-                self.meshes[str(path)] = read_mesh(path)
-            except InputError as error:
-                self.skipped.append(str(error))
-        self._procedural_share = procedural_share if self.meshes else 1.0
+    def __init__(self, files: Sequence[Path]) -> None:
+        self._files, self._read = files, lru_cache(maxsize=2000)(_compact)
         # Meshes that are already of a household size in metres, and finely made, are most like what robots pick.
-        odds = np.array([(1 + 2 * is_small(v)) * (1 + (len(f) > 1500)) for v, f in self.meshes.values()], float)
+        odds = np.array([(1 + 2 * is_small(v)) * (1 + (len(f) > 1500)) for v, f in map(self._read, files)], float)
         self._odds = odds / max(odds.sum(), 1)
 
     def draw(self, rng: np.random.Generator) -> Body:
-        if rng.random() < self._procedural_share:
+        if rng.random() < PROCEDURAL_SHARE or not self._files:
             body = procedural(rng)
         else:
-            name = list(self.meshes)[rng.choice(len(self.meshes), p=self._odds)]
-            vertices, faces = self.meshes[name]
+            path = self._files[rng.choice(len(self._files), p=self._odds)]
+            vertices, faces = self._read(path)
             if not is_small(vertices) or rng.random() < 0.4:
                 vertices = vertices * np.exp(rng.uniform(np.log(0.04), np.log(0.22))) / np.ptp(vertices, axis=0).max()
-            body = at_rest((vertices * rng.uniform(0.85, 1.15, 3), faces), rng, Path(name).stem)
+            body = at_rest((vertices * rng.uniform(0.85, 1.15, 3), faces), rng, path.stem)
         return replace(body, vertices=body.vertices * min(1.0, TALLEST / body.size[2]))
+
+
+def _compact(path: Path) -> Mesh:
+    """Scans of millions of faces are simplified, so that thousands of them fit in memory."""
+    vertices, faces = read_mesh(path)
+    if len(faces) > MAX_FACES:
+        vertices, faces = fast_simplification.simplify(vertices, faces, target_count=MAX_FACES)
+    return vertices, faces
 
 
 def is_small(vertices: np.ndarray) -> bool:

@@ -51,10 +51,11 @@ def _is_sidelobe(cleared: Cleared, seen: Survey) -> bool:
         return True
     ranges, echoes = _echoes(aperture)
     z = aperture.plane - ranges
-    outside = ((z < bottom - 0.03) | (z > top)) & (np.abs(z - height) < 0.3) & (ranges > 0.1)
+    outside = ((z < bottom - 0.03) | (z > top)) & (ranges > 0.1)
     for sheet in cleared.sheets:
         outside &= np.abs(z - sheet.level) > 0.09
-    return bool(echoes[outside].max(initial=0) > 50 * _found_power(aperture, seen))
+    skirts = echoes / (50 + 50 * ((z - height) / 0.2) ** 2)
+    return bool(skirts[outside].max(initial=0) > _found_power(aperture, seen))
 
 
 def check_echoes(cleared: Cleared, seen: Survey) -> None:

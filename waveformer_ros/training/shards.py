@@ -33,10 +33,7 @@ def examples(work: Path, files: Sequence[Path], scenes: int, seed: int, held_out
     if missing := [number for number, path in enumerate(paths) if not path.exists()]:
         workers = min(len(missing), len(os.sched_getaffinity(0)))
         with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-            jobs = [
-                pool.submit(make_shard, paths[n], tuple(files), (seed, held_out, n), counts[n], held_out)
-                for n in missing
-            ]
-            for job in tqdm(jobs, f"simulating {name} scenes", unit_scale=SCENES, unit="scene", disable=None):
-                job.result()
+            jobs = [(paths[n], tuple(files), (seed, held_out, n), counts[n], held_out) for n in missing]
+            done = pool.map(make_shard, *zip(*jobs, strict=True))
+            list(tqdm(done, f"simulating {name} scenes", len(jobs), unit_scale=SCENES, unit="scene", disable=None))
     return [made for path in paths for made in torch.load(path, weights_only=True, mmap=True)]
