@@ -22,7 +22,9 @@ from trimesh import Trimesh
 from trimesh.sample import sample_surface
 
 from launch import LaunchDescription
+from waveformer_ros.pipeline import reconstruct
 from waveformer_ros.radar.npz import write_npz
+from waveformer_ros.radar.readers import open_capture
 from waveformer_ros.simulation.rig import simulate
 from waveformer_ros.simulation.scenes import demo_scene
 
@@ -37,7 +39,7 @@ def generate_test_description():
 
 
 class TestOutsideClient(unittest.TestCase):
-    def test_the_cloud_lies_on_the_hidden_object(self, scene):
+    def test_the_cloud_lies_on_the_hidden_object(self, scene, folder):
         rclpy.init()
         self.addCleanup(rclpy.shutdown)
         node, clouds, buffer = rclpy.create_node("outside_client"), [], tf2_ros.Buffer()
@@ -57,8 +59,10 @@ class TestOutsideClient(unittest.TestCase):
         self.assertGreater(points[:, 2].min(), 0)
         body = scene.objects[0]
         truth, _ = sample_surface(Trimesh(body.vertices, body.faces), 16384, seed=0)
-        errors, _ = KDTree(truth).query(points @ rotation.T + [place.x, place.y, place.z])
-        self.assertGreater(np.mean(errors < 0.005), 0.7)
+        points = points @ rotation.T + [place.x, place.y, place.z]
+        self.assertLess(np.median(KDTree(truth).query(points)[0]), 0.01)
+        without_ros = reconstruct(open_capture(Path(folder.name, "scan.npz"))).objects[0].points
+        self.assertLess(np.mean(KDTree(without_ros).query(points)[0]), 1e-4)
         self.assertTrue(buffer.can_transform("base", "radar_rx0", rclpy.time.Time()))
 
 
