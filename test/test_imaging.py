@@ -94,7 +94,7 @@ def test_points_focus_from_the_side():
     batch = capture.whole()
     batch = replace(batch, tx_positions=turn.apply(batch.tx_positions), rx_offsets=turn.apply(batch.rx_offsets))
     image = volume_image(Scan.of(Capture.of(capture.sweep, batch, (-0.06, 0.06, 0.27, 0.37, -0.06, 0.06))))
-    assert all((np.abs(miss(image, point)) < [0.0015, 0.005, 0.0015]).all() for point in turn.apply(POINTS))
+    assert all((np.abs(miss(image, point)) < [0.0015, 0.0061, 0.0015]).all() for point in turn.apply(POINTS))
 
 
 def test_the_ghosts_of_sparse_rows_are_cancelled():

@@ -13,6 +13,8 @@ from waveformer_ros.errors import InputError
 def staged(path: Path, folder: bool = False) -> Iterator[Path]:
     """Yield a scratch path of the same name, and move the file or folder there to `path` on success."""
     check_writable(path, folder)
+    if path.is_dir() and any(path.iterdir()):
+        raise InputError(f"{path} is not empty: name a new folder")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as home:
         scratch = Path(home) / path.name
         yield scratch

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from waveformer_ros.cli.options import add_cfg_argument, chirps_from
-from waveformer_ros.errors import InputError
 from waveformer_ros.files import staged
 from waveformer_ros.radar import dca1000
 from waveformer_ros.radar.capture import Capture
@@ -42,8 +41,6 @@ def run(arguments: argparse.Namespace) -> None:
     from waveformer_ros.simulation.emulator import CARD_ADDRESS, Emulator, Faults
 
     faults = Faults(arguments.loss, arguments.repeats, arguments.reordering, arguments.seed)
-    if arguments.output.is_dir() and any(arguments.output.iterdir()):
-        raise InputError(f"{arguments.output} is not empty: name a new folder")
     if arguments.capture is None:
         capture, chirps = simulated_scan(chirps_from(arguments.cfg or RECOMMENDED), abs(arguments.seed))
     else:

@@ -30,8 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.output.exists() and any(arguments.output.iterdir()):
-        raise InputError(f"{arguments.output} is not empty: name a new folder")
     if arguments.seed < 0 or (arguments.limit is not None and arguments.limit < 1):
         raise InputError("--seed must be at least 0, and --limit at least 1")
 

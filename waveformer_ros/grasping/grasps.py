@@ -36,7 +36,7 @@ def plan_grasps(
     """At most `count` distinct grasps for each object, best first over all. The lid is taken as open."""
     proposal = reconstruction.proposal
     down = -proposal.view.rotation[:, 2]
-    panels = [panel for panel in proposal.panels if panel.name != "lid"]
+    panels = [panel for panel in proposal.panels if panel.name not in ("lid", "table")]
     walls = [panel for panel in panels if not faces_up(panel)]
     surfaces = [Surface.of(shape) for shape in reconstruction.objects]
     grasps = []

@@ -120,9 +120,10 @@ def aperture_of(scan: Scan) -> Aperture:
     signals = frames.signals[kept]
     signals *= phasor(excess.astype(np.float32)[..., None] * -scan.k.astype(np.float32))
     transmitters = np.unique(frames.key[kept, 0], return_inverse=True)[1]
-    return Aperture(
-        scan.k, signals, positions, offsets, frames.times[kept], transmitters, plane, bounds, scan.reach, view
-    )
+    times = frames.times[kept]
+    if (np.diff(times)[np.diff(transmitters) == 0] <= 0).any():  # such stamps cannot give the speed
+        times = np.arange(len(times), dtype=float)
+    return Aperture(scan.k, signals, positions, offsets, times, transmitters, plane, bounds, scan.reach, view)
 
 
 def _view(positions: np.ndarray, scan: Scan) -> tuple[View, np.ndarray]:

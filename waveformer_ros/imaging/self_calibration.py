@@ -68,7 +68,7 @@ def find_delay(aperture: Aperture) -> float:
     """How late the stamps are, which shifts forward and backward rows in opposite ways. Sheets must be gone."""
     frames = by_transmitter(aperture)[0]
     xy, times = aperture.positions[frames, 0, :2], aperture.times[frames]
-    if len(times) < MIN_FRAMES or (np.diff(times) <= 0).any():
+    if len(times) < MIN_FRAMES:
         return 0.0
     velocity = np.gradient(xy, axis=0) / np.maximum(np.gradient(times), 1e-9)[:, None]
     heading = (velocity @ [1, 1j]) / np.maximum(np.hypot(*velocity.T), 1e-12)

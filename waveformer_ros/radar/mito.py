@@ -195,8 +195,6 @@ def write_mito(folder: Path, capture: Capture) -> Path:
 
     Frames are restamped at 3 ms, a row ends where the path turns, and the signals are scaled to fit an ADC.
     """
-    if folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty: name a new folder")
     same_band = capture.sweep.samples == SWEEP.samples and np.allclose(
         capture.sweep.frequencies, SWEEP.frequencies, 1e-6
     )

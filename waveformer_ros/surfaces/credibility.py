@@ -24,8 +24,8 @@ def _echoes(aperture: Aperture) -> tuple[np.ndarray, np.ndarray]:
 
 def _found_power(aperture: Aperture, seen: Survey) -> float:
     """The mean power at the antennas of what the survey found."""
-    total = np.sum((seen.power / (aperture.plane - seen.heights) ** 2)[seen.found]) * (seen.x[1] - seen.x[0]) ** 2
-    return float(total / np.ptp(aperture.footprint, axis=0).prod())
+    depth = aperture.plane - (seen.height() if seen.found.any() else aperture.bounds[:, 2].mean())
+    return float(seen.total * ((seen.x[1] - seen.x[0]) / depth) ** 2 / np.ptp(aperture.footprint, axis=0).prod())
 
 
 def focus(cleared: Cleared, seen: Survey) -> float:

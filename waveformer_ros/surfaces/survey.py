@@ -37,6 +37,7 @@ class Survey:
     heights: np.ndarray
     power: np.ndarray
     contrast: float  # the strongest echo's power over the background's
+    total: float  # the sum of the power found, walls and lid's edges included
     faintest: float  # the power of the faintest echo that would have been found
     lid: Sheet | None
     floor: Sheet | None
@@ -113,20 +114,8 @@ def survey(spectrum: Spectrum, aperture: Aperture, sheets: list[Sheet]) -> Surve
             lids, floor = [*lids, floor], None
             found, heights, strength, contrast = look.best(under_lid(look))
     lid = lids[-1] if lids else None
-    result = Survey(
-        look.x,
-        look.y,
-        found,
-        heights,
-        strength,
-        contrast,
-        float(np.median(look.threshold)),
-        lid,
-        floor,
-        None,
-        None,
-        top,
-    )
+    total, faintest = float(strength[found].sum()), float(np.median(look.threshold))
+    result = Survey(look.x, look.y, found, heights, strength, contrast, total, faintest, lid, floor, None, None, top)
     if floor and found.any() and (gap := result.height(0.75) - floor.level) > MAX_HEIGHT / 2:
         above = look.best(under_lid(look) & (look.heights > floor.level + gap / 2))
         if above[0].any() and gap > min(MAX_HEIGHT, MAX_SLENDERNESS * np.sqrt(above[0].sum()) * spectrum.cell):
