@@ -22,6 +22,7 @@ from waveformer_ros.msg import Status
 from waveformer_ros.nodes import topics
 from waveformer_ros.nodes.conversions import header_at, to_transform
 from waveformer_ros.nodes.emulator import Arm
+from waveformer_ros.nodes.transforms import TransformTree
 from waveformer_ros.output.ply import cloud_table
 from waveformer_ros.pipeline import reconstruct
 from waveformer_ros.radar import messages
@@ -142,6 +143,16 @@ def test_poses_come_through_a_robots_tree_at_20_hz_and_what_is_dropped_is_counte
     assert any("lost packets" in note for note in sent[-1].notes) and any(
         "gaps of TF" in note for note in sent[-1].notes
     )
+
+
+def test_one_round_of_the_executor_takes_a_whole_backlog_of_tf(client):
+    tree, rounds = TransformTree(client, "floor", "arm", 60.0), []
+    client.until(lambda: client.tf.get_subscription_count(), WAIT)
+    for step in range(500):
+        pose = to_transform(header_at(100 + step / 500, "floor"), "arm", np.zeros(3), IDENTITY)
+        client.tf.publish(TFMessage(transforms=[pose]))
+    client.until(lambda: rounds.append(1) or tree.horizon > 100.997, WAIT)
+    assert len(rounds) < 250
 
 
 def test_missing_tf_and_tf_on_another_clock_are_named(client, tmp_path):

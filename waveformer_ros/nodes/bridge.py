@@ -126,7 +126,8 @@ class BridgeNode(BaseNode):
             self._abandon(job, "the reconstruction node was restarted during the scan: scan again")
         elif receipt.scan == job.encoder.scan:
             is_first, job.taken, job.heard = job.taken < 0, receipt.number, time.monotonic()
-            self._pump(job, is_first)
+            if is_first or (job.source and job.source.can_pause):  # a live radar is read on the tick
+                self._pump(job, is_first)
 
     def _on_status(self, status: Status) -> None:
         if (job := self._job) and status.scan == job.encoder.scan and status.state != Status.SCANNING:

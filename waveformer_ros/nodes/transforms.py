@@ -23,8 +23,15 @@ class TransformTree:
         self._parents: dict[str, str] = {}
         self._fixed: set[str] = set()
         self._rows: dict[str, list[tuple[float, ...]]] = defaultdict(list)  # of each link, by its child
-        topics.TF.subscribe(node, lambda message: self.add(message, static=False))
+        self._subscription = topics.TF.subscribe(node, self._on_poses)
         topics.TF_STATIC.subscribe(node, lambda message: self.add(message, static=True))
+
+    def _on_poses(self, message: TFMessage) -> None:
+        """Take all that waits. At the executor's one message a round, a busy node would fall ever further behind."""
+        self.add(message, static=False)
+        with self._subscription.handle:
+            while taken := self._subscription.handle.take_message(TFMessage, False):
+                self.add(taken[0], static=False)
 
     def add(self, message: TFMessage, static: bool) -> None:
         for transform in message.transforms:
