@@ -34,7 +34,8 @@ def generate_test_description():
     scene, folder = demo_scene(), tempfile.TemporaryDirectory()
     write_npz(path := Path(folder.name, "scan.npz"), simulate(scene))
     file = get_package_share_path("waveformer_ros") / "launch/occluded_grasp.launch.py"
-    nodes = IncludeLaunchDescription(str(file), launch_arguments={"input": str(path), "namespace": "cell"}.items())
+    arguments = {"input": str(path), "namespace": "cell", "sigterm_timeout": "60"}  # a busy machine is slow to stop
+    nodes = IncludeLaunchDescription(str(file), launch_arguments=arguments.items())
     return LaunchDescription([nodes, launch_testing.actions.ReadyToTest()]), {"scene": scene, "folder": folder}
 
 
