@@ -32,7 +32,8 @@ else()
 endif()
 
 foreach(node bridge reconstruction selection emulator)
-  configure_file(scripts/node.in nodes/${node} @ONLY)
+  configure_file(scripts/node.in nodes/${node} @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
+    GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)  # --symlink-install links to this file as it is
   install(PROGRAMS ${PROJECT_BINARY_DIR}/nodes/${node} DESTINATION lib/${PROJECT_NAME})
 endforeach()
 install(DIRECTORY config examples launch DESTINATION share/${PROJECT_NAME} PATTERN *.pyc EXCLUDE)
