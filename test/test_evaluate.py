@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from waveformer_ros.cli import main
 from waveformer_ros.errors import InputError
+from waveformer_ros.evaluation.manifest import read_manifest
 from waveformer_ros.evaluation.metrics import aligned, score, true_points
-from waveformer_ros.evaluation.trials import listed
 from waveformer_ros.simulation.bodies import Body
 from waveformer_ros.simulation.procedural import ball
 
@@ -77,7 +77,7 @@ def test_any_manifest_is_read_or_refused(tmp_path_factory, rows):
     manifest = tmp_path_factory.getbasetemp() / "list.csv"
     manifest.write_text("\n".join(["capture,mesh,x,y,z,qx,qy,qz,qw", *map(",".join, rows)]))
     try:
-        assert 1 <= len(listed(manifest)) <= len(rows)
+        assert 1 <= len(read_manifest(manifest)) <= len(rows)
     except InputError as error:
         assert "list.csv" in str(error)
 

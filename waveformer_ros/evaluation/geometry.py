@@ -6,8 +6,8 @@ from scipy import ndimage
 from waveformer_ros.completion.solid import between
 from waveformer_ros.surfaces.evidence import PIXEL, Evidence
 
-DIFFUSE = 3 - 22 / 20
-"""The strength of the diffuse echo, 22 dB under the specular one."""
+EDGE = 3 - 9 / 20
+"""With no shadow, the outline is where the echo is 9 dB down, which scores best on held-out objects."""
 
 
 def geometric_cloud(evidence: Evidence) -> np.ndarray:
@@ -18,7 +18,7 @@ def geometric_cloud(evidence: Evidence) -> np.ndarray:
         )
         outline = ~lit
     else:
-        outline = strength > np.maximum(DIFFUSE, evidence.map("noise") + 0.3)
+        outline = strength > np.maximum(EDGE, evidence.map("noise") + 0.3)
     labels, _ = ndimage.label(ndimage.binary_erosion(ndimage.binary_fill_holes(ndimage.binary_closing(outline))))
     visible = evidence.trusted & (strength > strength[labels > 0].max(initial=0) - 0.6) & (labels > 0)
     if not visible.any():

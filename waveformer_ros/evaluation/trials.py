@@ -1,6 +1,5 @@
 """Scans with known answers: simulated ones of a folder's meshes, or real ones from a manifest."""
 
-import csv
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from waveformer_ros.errors import InputError
+from waveformer_ros.evaluation.manifest import Entry, read_manifest
 from waveformer_ros.radar.capture import Capture
 from waveformer_ros.radar.readers import open_capture
 from waveformer_ros.simulation.bodies import Body, at_rest, is_small, mesh_files, read_graspable, training_files
@@ -39,7 +39,6 @@ SUITES: dict[str, tuple[str, dict[str, Any]]] = {
     "side": ("cover", {"rotation": Rotation.from_euler("x", np.pi / 2).as_matrix()}),
 }
 """Each suite's setting, and how its rig differs. Suites of one setting have the same scenes."""
-POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
 
 
 @dataclass(frozen=True)
@@ -101,43 +100,10 @@ def _simulate(meshes: dict[str, Mesh], name: str, suite: str, seed: int) -> tupl
 
 
 def listed(manifest: Path) -> list[Trial]:
-    """A CSV with the columns `capture` and `mesh`, and optionally `condition` and the mesh's pose."""
-    lines = [line for line in manifest.read_text("utf-8-sig", "replace").splitlines() if line.strip(" \t,;")]
-    lines = [line for line in lines if not line.lstrip().startswith("#")]
-    separator = max(",;\t", key="".join(lines[:1]).count)
-    header, *rows = [
-        [cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    ] or [[]]
-    header = [name.lower() for name in header]
-    known = {"capture", "mesh", "condition", *POSE}
-    if not rows or not {"capture", "mesh"} <= set(header) or len(set(POSE) & set(header)) not in (0, len(POSE)):
-        raise InputError(f"{manifest} needs a row under the header capture,mesh[,condition][,{','.join(POSE)}]")
-    if strange := [name for name in header if name and (name not in known or header.count(name) > 1)]:
-        raise InputError(
-            f"{manifest} has an unknown or repeated column, {strange[0]!r:.40}: use {', '.join(sorted(known))}"
-        )
-    trials = []
-    for number, row in enumerate(rows, 1):
-        if len(row) < len(header) or any(row[len(header) :]):
-            raise InputError(f"{manifest}, entry {number}: {len(row)} cells under {len(header)} columns")
-        entry = dict(zip(header, row, strict=False))
-        capture, mesh = (manifest.parent / entry[name] for name in ("capture", "mesh"))
-        if missing := [path for path in (capture, mesh) if not path.exists()]:
-            raise InputError(f"{manifest}, entry {number}: {missing[0]} does not exist")
-        try:
-            pose = np.array([entry.get(name, name == "qw") for name in POSE], float)
-        except ValueError as error:
-            raise InputError(f"{manifest}, entry {number}: {error}: write numbers such as 0.25") from error
-        if not np.isfinite(pose).all() or abs(np.linalg.norm(pose[3:]) - 1) > 0.01 or np.abs(pose[:3]).max() > 10:
-            raise InputError(
-                f"{manifest}, entry {number}: the pose {pose.tolist()} is not metres and a unit quaternion"
-            )
-        condition = entry.get("condition") or (capture.name if capture.name in ("los", "nlos") else "captures")
-        trials.append(Trial(condition.lower(), entry["capture"], partial(_open, capture, mesh, pose)))
-    return trials
+    return [Trial(entry.condition, entry.name, partial(_open, entry)) for entry in read_manifest(manifest)]
 
 
-def _open(capture: Path, mesh: Path, pose: np.ndarray) -> tuple[Capture, Truth]:
-    vertices, faces = read_graspable(mesh)
-    body = Body(Rotation.from_quat(pose[3:]).apply(vertices) + pose[:3], faces, mesh.stem)
-    return open_capture(capture), Truth((body,), body.vertices[:, 2].min())
+def _open(entry: Entry) -> tuple[Capture, Truth]:
+    vertices, faces = read_graspable(entry.mesh)
+    body = Body(Rotation.from_quat(entry.pose[3:]).apply(vertices) + entry.pose[:3], faces, entry.mesh.stem)
+    return open_capture(entry.capture), Truth((body,), body.vertices[:, 2].min())
