@@ -1,6 +1,8 @@
 """A user's list of captures, each with its true mesh and that mesh's pose."""
 
 import csv
+import re
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +25,7 @@ def read_manifest(manifest: Path) -> list[Entry]:
     """A CSV with the columns `capture` and `mesh`, and optionally `condition` and the mesh's pose."""
     lines = [line for line in manifest.read_text("utf-8-sig", "replace").splitlines() if line.strip(" \t,;")]
     lines = [line for line in lines if not line.lstrip().startswith("#")]
+    lines = list(dropwhile(lambda line: not {"capture", "mesh"} <= set(re.findall(r"\w+", line.lower())), lines))
     separator = max(",;\t", key="".join(lines[:1]).count)
     header, *rows = [
         [cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -31,9 +34,11 @@ def read_manifest(manifest: Path) -> list[Entry]:
     known = {"capture", "mesh", "condition", *POSE}
     if not rows or not {"capture", "mesh"} <= set(header) or len(set(POSE) & set(header)) not in (0, len(POSE)):
         raise InputError(f"{manifest} needs a row under the header capture,mesh[,condition][,{','.join(POSE)}]")
-    if strange := [name for name in header if name and (name not in known or header.count(name) > 1)]:
+    # Other columns are the user's own, unless they may be a pose under other names.
+    others = [name for name in header if name and name not in known]
+    if any(header.count(name) > 1 for name in known) or (len(others) >= 3 and "x" not in header):
         raise InputError(
-            f"{manifest} has an unknown or repeated column, {strange[0]!r:.40}: use {', '.join(sorted(known))}"
+            f"{manifest} repeats a column, or may hold a pose under other names: use {','.join(POSE)} once"
         )
     entries = []
     for number, row in enumerate(rows, 1):
@@ -44,7 +49,7 @@ def read_manifest(manifest: Path) -> list[Entry]:
         if missing := [path for path in (capture, mesh) if not path.exists()]:
             raise InputError(f"{manifest}, entry {number}: {missing[0]} does not exist")
         try:
-            pose = np.array([entry.get(name, name == "qw") for name in POSE], float)
+            pose = np.array([entry.get(name, "01"[name == "qw"]).replace(",", ".") for name in POSE], float)
         except ValueError as error:
             raise InputError(f"{manifest}, entry {number}: {error}: write numbers such as 0.25") from error
         if not np.isfinite(pose).all() or abs(np.linalg.norm(pose[3:]) - 1) > 0.01 or np.abs(pose[:3]).max() > 10:
