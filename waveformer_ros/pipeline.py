@@ -43,8 +43,10 @@ def complete(observation: Observation, settings: Settings) -> Proposal:
         objects = complete_solids(network, observation, support)
     else:
         objects = _as_the_paper(network, observation)
+    health = observation.health()
     if objects:
-        check_explained(observation.seen, np.vstack([c.shape.points for candidates in objects for c in candidates]))
+        points = np.vstack([candidate.shape.points for candidates in objects for candidate in candidates])
+        health = replace(health, notes=health.notes + check_explained(observation.seen, points))
     else:
         check_empty(observation.aperture, observation.seen)
     return Proposal(
@@ -54,7 +56,7 @@ def complete(observation: Observation, settings: Settings) -> Proposal:
             for panel in panels(observation.seen, support)
         ),
         view,
-        observation.health(),
+        health,
         observation.image(),
         observation.aperture.positions[:, 0] @ view.rotation.T,
     )

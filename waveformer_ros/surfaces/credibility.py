@@ -73,8 +73,8 @@ def check_echoes(cleared: Cleared, seen: Survey) -> None:
         )
 
 
-def check_explained(seen: Survey, points: np.ndarray) -> None:
-    """Before objects are reported: most of what was found must be at their (N, 3) points."""
+def check_explained(seen: Survey, points: np.ndarray) -> tuple[str, ...]:
+    """Before objects are reported: most of what was found must be at their (N, 3) points. The rest gets a note."""
     edges = [np.r_[axis, 2 * axis[-1] - axis[-2]] - (axis[1] - axis[0]) / 2 for axis in (seen.x, seen.y)]
     near = ndimage.binary_dilation(np.histogramdd(points[:, :2], edges)[0] > 0, iterations=6)
     if (share := seen.power[seen.found & near].sum() / seen.power[seen.found].sum()) < MIN_FOCUS:
@@ -82,6 +82,11 @@ def check_explained(seen: Survey, points: np.ndarray) -> None:
             f"the scan is out of focus, or holds something that is neither box nor object: the shapes account for "
             f"{share:.0%} of the echoes, and must for {MIN_FOCUS:.0%}. Check the poses, or give a tighter volume"
         )
+    rest = seen.power * (seen.found & ~ndimage.binary_dilation(near, iterations=6))
+    if np.count_nonzero(rest) < 20:
+        return ()
+    i, j = np.unravel_index(rest.argmax(), rest.shape)
+    return (f"a faint echo near [{seen.x[i]:.2f}, {seen.y[j]:.2f}] has no shape: something thin may lie there",)
 
 
 def check_empty(aperture: Aperture, seen: Survey) -> None:
