@@ -65,7 +65,7 @@ class Scan:
             self.silent += int((~heard).sum())
             if not heard.any():
                 return
-            batch = batch[heard]
+            batch = batch[np.flatnonzero(heard)]
         count, receivers, samples = batch.signals.shape
         if count == 0:
             return

@@ -81,7 +81,8 @@ def _read_mito_sample(archive: Archive) -> Capture:
 
 def write_npz(path: Path, capture: Capture) -> None:
     """Write the signals as they stream, and then the rest."""
-    positions, offsets, stamps, views = [], [], [], []
+    positions: list[np.ndarray] = []
+    offsets, stamps, views = [], [], []
     with staged(path) as scratch, zipfile.ZipFile(scratch, "w") as file:
         with file.open("signals.npy", "w", force_zip64=True) as stream:
             for batch in capture.batches():

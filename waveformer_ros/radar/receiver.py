@@ -70,8 +70,8 @@ def _relay(link: socket.socket, sender: str) -> None:
     backlog = bytearray(_RECORD.pack(0, 0))  # says that the child is ready
     os.set_blocking(1, False)
     while True:
-        readable, writable, _ = select.select([link, 0], [1] if backlog else [], [])
-        for _ in range(4096 if link in readable else 0):
+        readable, writable, _ = select.select([link.fileno(), 0], [1] if backlog else [], [])
+        for _ in range(4096 if link.fileno() in readable else 0):
             try:
                 datagram, (address, _) = link.recvfrom(2048, socket.MSG_DONTWAIT)
             except BlockingIOError:

@@ -159,8 +159,8 @@ class Emulator:
 
     def _serve(self) -> None:
         while not self._closing.is_set():
-            ready, _, _ = select.select([self._link, self._terminal], [], [], 0.05)
-            if self._link in ready:
+            ready, _, _ = select.select([self._link.fileno(), self._terminal], [], [], 0.05)
+            if self._link.fileno() in ready:
                 datagram, (host, _) = self._link.recvfrom(2048)
                 if (request := dca1000.parse_request(datagram)) and time.monotonic() >= self._deaf_until:
                     self._host = host, self._host[1]
