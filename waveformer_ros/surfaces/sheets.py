@@ -252,6 +252,8 @@ def _subtract(
     for n in list(range(len(found))) * min(len(found), 2):
         own = heard[n] - sum(share * other for share, other in zip(overlaps[n], amplitudes, strict=True))
         grids[n] = _smooth(cells.sum(own), counts, cells)
+        if n == np.argmin([np.median(grid[lit]) for grid, lit in found]):
+            grids[n] = _bridged(grids[n], found[n][1], cells)
         amplitudes[n] = cells.read(grids[n])
     echoes = [
         np.multiply(w, a[:, None], out=w).reshape(aperture.signals.shape)
@@ -285,6 +287,25 @@ def _subtract(
         for sheet in sheets
         if all(o.strength * (1 if abs(o.level - sheet.level) < 0.04 else 0.05) <= sheet.strength for o in sheets)
     ]
+
+
+def _bridged(amplitudes: np.ndarray, lit: np.ndarray, cells: Cells) -> np.ndarray:
+    """The top sheet's echo, carried across the patches where a flat top close under it is heard as well.
+
+    Subtracting those patches too would take part of that top's echo, and make it seem several millimetres lower.
+    """
+    inner = ndimage.binary_erosion(lit, iterations=3)
+    if not inner.any():
+        return amplitudes
+    wide = median(amplitudes[inner].astype(np.complex64))
+    for sigma in (0.06, 0.035):
+        odd = np.abs(amplitudes - wide) / (0.25 * np.abs(wide) + 1e-30)
+        trust = np.exp(-(ndimage.maximum_filter(odd * inner, 3).clip(max=2) ** 4))
+        wide = _blur(amplitudes * trust * inner, cells, sigma) / np.maximum(_blur(trust * inner, cells, sigma), 1e-12)
+    # A sheet that is uneven all over is followed as it is.
+    if trust[inner].mean() < 0.4:
+        return amplitudes
+    return np.where(inner, wide + trust * (amplitudes - wide), amplitudes).astype(np.complex64)
 
 
 def _plane(ranges: np.ndarray, lit: np.ndarray, cells: Cells, aperture_z: float) -> np.ndarray:
