@@ -15,9 +15,8 @@ MIN_ANGLE = 0.35
 """The aperture's shorter side over the depth of the volume's middle."""
 MIN_COVERAGE = 0.8
 MIN_SIDE = 0.02
-MAX_ROW_STEP = 4.4
-MAX_PLAIN_ROW_STEP = 2.4
-"""Wavelengths, with and without receivers across the rows."""
+MAX_ROW_STEP = 2.4
+"""Wavelengths. Past it ghosts overlap, and shapes come out wrong by more than their bounds."""
 
 
 def check_sweep(sweep: Sweep) -> None:
@@ -35,7 +34,7 @@ def check_sweep(sweep: Sweep) -> None:
 
 def coverage(aperture: Aperture) -> float:
     """The share of the area that the path encloses which has an antenna within about two wavelengths."""
-    visited = Cells(aperture.xy[::3], aperture.footprint, MAX_ROW_STEP * aperture.wavelength).sum() > 0
+    visited = Cells(aperture.xy[::3], aperture.footprint, 4.4 * aperture.wavelength).sum() > 0
     between = [
         np.maximum.accumulate(visited, a) & np.flip(np.maximum.accumulate(np.flip(visited, a), a), a) for a in (0, 1)
     ]
@@ -72,11 +71,11 @@ def check_aperture(aperture: Aperture, ghosts: Ghosts) -> None:
             f"{MIN_ANGLE * depth:.2f} m each way. Scan a larger area, or from nearer"
         )
     wavelength = 1000 * aperture.wavelength
-    for sine, limit in ((ghosts.cancellable, MAX_ROW_STEP), (ghosts.lasting, MAX_PLAIN_ROW_STEP)):
-        if sine is not None and (step := 0.5 / np.linalg.norm(sine)) > limit:
+    for sine in (ghosts.cancellable, ghosts.lasting):
+        if sine is not None and (step := 0.5 / np.linalg.norm(sine)) > MAX_ROW_STEP:
             raise InadequateScanError(
                 f"the scan is too sparse: its rows or frames are {step * wavelength:.1f} mm apart, and the limit is "
-                f"{limit * wavelength:.1f} mm. Scan closer rows, with the receivers across them"
+                f"{MAX_ROW_STEP * wavelength:.1f} mm. Scan closer rows, with the receivers across them"
             )
     if (share := coverage(aperture)) < MIN_COVERAGE:
         raise InadequateScanError(

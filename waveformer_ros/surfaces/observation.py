@@ -16,6 +16,8 @@ from waveformer_ros.surfaces.credibility import check_echoes
 from waveformer_ros.surfaces.evidence import CELL, Evidence, gather, window_round
 from waveformer_ros.surfaces.survey import Survey, survey
 
+REMAINS = 0.05
+"""A cancelled ghost keeps less than this share of its object's power."""
 MARGIN = 0.024
 """How far an object may reach past its echo before the maps must be widened."""
 
@@ -73,6 +75,9 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
         notes.append(
             "the floor is too far down to be what the objects stand on: give the support's height if you know it"
         )
+    if ghosts.cancellable is not None and (remains := _remains(seen, ghosts.cancellable)).any():
+        seen = replace(seen, found=seen.found & ~remains)
+        notes.append("faint echoes in line with strong ones were taken for the ghosts of sparse rows, and left out")
     if ghosts.lasting is not None and seen.found.any():
         distance = (aperture.plane - seen.height()) * np.tan(np.arcsin(np.linalg.norm(ghosts.lasting)))
         seen = _without_ghosts(seen, ghosts.lasting, distance)
@@ -81,6 +86,18 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
             "strongest echo was kept: scan closer rows, with the receivers across them, to see the rest"
         )
     return Observation(aperture, spectrum, seen, scan.frames, cleared.delay, tuple(notes))
+
+
+def _remains(seen: Survey, sine: np.ndarray) -> np.ndarray:
+    """The patches that may be what cancelling left of a ghost: far weaker than something in line with them."""
+    way = sine / np.linalg.norm(sine)
+    across = seen.y * way[0] - seen.x[:, None] * way[1]
+    lines = ((across - across.min()) / (seen.x[1] - seen.x[0])).astype(int)
+    power, loudest = seen.power * seen.found, np.zeros(lines.max() + 1)
+    np.maximum.at(loudest, lines, power)
+    labels, _ = ndimage.label(ndimage.binary_dilation(seen.found, iterations=2))
+    own = power > REMAINS * ndimage.maximum_filter1d(loudest, 11)[lines]
+    return seen.found & ~np.isin(labels, labels[own])
 
 
 def _without_ghosts(seen: Survey, sine: np.ndarray, distance: float) -> Survey:

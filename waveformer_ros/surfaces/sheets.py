@@ -249,10 +249,12 @@ def _subtract(
     # Sheets lie in each other's sidelobes, so each is estimated in turn from what the others leave.
     overlaps = [[overlap(other - own) if other is not own else 0 for other in ranges] for own in ranges]
     grids, amplitudes = [np.empty(0)] * len(found), [np.zeros(len(signals), np.complex64)] * len(found)
+    distances = np.array([np.median(grid[lit]) for grid, lit in found])
+    top = np.argmin(np.where(distances > 0.1, distances, np.inf))  # nearer ones are remains of the leakage
     for n in list(range(len(found))) * min(len(found), 2):
         own = heard[n] - sum(share * other for share, other in zip(overlaps[n], amplitudes, strict=True))
         grids[n] = _smooth(cells.sum(own), counts, cells)
-        if n == np.argmin([np.median(grid[lit]) for grid, lit in found]):
+        if n == top:
             grids[n] = _bridged(grids[n], found[n][1], cells)
         amplitudes[n] = cells.read(grids[n])
     echoes = [
@@ -302,7 +304,10 @@ def _bridged(amplitudes: np.ndarray, lit: np.ndarray, cells: Cells) -> np.ndarra
         odd = np.abs(amplitudes - wide) / (0.25 * np.abs(wide) + 1e-30)
         trust = np.exp(-(ndimage.maximum_filter(odd * inner, 3).clip(max=2) ** 4))
         wide = _blur(amplitudes * trust * inner, cells, sigma) / np.maximum(_blur(trust * inner, cells, sigma), 1e-12)
-    # A sheet that is uneven all over is followed as it is.
+    # A patch that differs in phase alone is the sheet's own warp, and a sheet that is uneven all over is followed too.
+    patches, _ = ndimage.label(trust < 0.9)
+    louder_or_softer = inner & (np.abs(np.abs(amplitudes) / np.median(np.abs(amplitudes[inner])) - 1) > 0.25)
+    trust = np.where(np.isin(patches, patches[louder_or_softer]) & (patches > 0), trust, 1)
     if trust[inner].mean() < 0.4:
         return amplitudes
     return np.where(inner, wide + trust * (amplitudes - wide), amplitudes).astype(np.complex64)
