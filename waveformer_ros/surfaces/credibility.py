@@ -73,6 +73,17 @@ def check_echoes(cleared: Cleared, seen: Survey) -> None:
         )
 
 
+def check_narrow(seen: Survey, sine: np.ndarray, plane: float) -> None:
+    """One ghost at a time can be cancelled. Echoes as wide as two ghosts' offsets have several in one place."""
+    i, j = np.nonzero(seen.found)
+    width = np.ptp(np.c_[seen.x[i], seen.y[j]] @ sine) / np.linalg.norm(sine)
+    if width > (limit := 1.9 * (plane - seen.height()) * np.linalg.norm(sine)):
+        raise InadequateScanError(
+            f"the scan is too sparse for echoes that span {width:.2f} m across its rows: the limit is {limit:.2f} m. "
+            "Scan rows one wavelength apart"
+        )
+
+
 def check_explained(seen: Survey, points: np.ndarray) -> tuple[str, ...]:
     """Before objects are reported: most of what was found must be at their (N, 3) points. The rest gets a note."""
     edges = [np.r_[axis, 2 * axis[-1] - axis[-2]] - (axis[1] - axis[0]) / 2 for axis in (seen.x, seen.y)]

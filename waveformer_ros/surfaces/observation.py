@@ -12,7 +12,7 @@ from waveformer_ros.imaging.scan import Scan
 from waveformer_ros.results import Health, Image
 from waveformer_ros.surfaces import adequacy
 from waveformer_ros.surfaces.clearing import clear
-from waveformer_ros.surfaces.credibility import check_echoes
+from waveformer_ros.surfaces.credibility import check_echoes, check_narrow
 from waveformer_ros.surfaces.evidence import CELL, Evidence, gather, window_round
 from waveformer_ros.surfaces.survey import Survey, survey
 
@@ -78,6 +78,8 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
     if ghosts.cancellable is not None and (remains := _remains(seen, ghosts.cancellable)).any():
         seen = replace(seen, found=seen.found & ~remains)
         notes.append("faint echoes in line with strong ones were taken for the ghosts of sparse rows, and left out")
+    if whole and ghosts.cancellable is not None and seen.found.any():
+        check_narrow(seen, ghosts.cancellable, aperture.plane)
     if ghosts.lasting is not None and seen.found.any():
         distance = (aperture.plane - seen.height()) * np.tan(np.arcsin(np.linalg.norm(ghosts.lasting)))
         seen = _without_ghosts(seen, ghosts.lasting, distance)
