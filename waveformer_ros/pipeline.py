@@ -16,7 +16,7 @@ from waveformer_ros.results import Candidate, Proposal, Reconstruction
 from waveformer_ros.selection.choice import select
 from waveformer_ros.settings import Settings
 from waveformer_ros.surfaces.adequacy import check_sweep
-from waveformer_ros.surfaces.credibility import check_empty, check_explained
+from waveformer_ros.surfaces.credibility import check_empty, check_explained, check_narrow
 from waveformer_ros.surfaces.observation import Observation, observe
 from waveformer_ros.surfaces.panels import panels
 
@@ -46,6 +46,8 @@ def complete(observation: Observation, settings: Settings) -> Proposal:
     health = observation.health()
     if objects:
         points = np.vstack([candidate.shape.points for candidates in objects for candidate in candidates])
+        if (sine := observation.ghosts.cancellable) is not None:
+            check_narrow(points, sine, observation.aperture.plane)
         health = replace(health, notes=health.notes + check_explained(observation.seen, points))
     else:
         check_empty(observation.aperture, observation.seen)

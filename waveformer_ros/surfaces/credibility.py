@@ -73,14 +73,13 @@ def check_echoes(cleared: Cleared, seen: Survey) -> None:
         )
 
 
-def check_narrow(seen: Survey, sine: np.ndarray, plane: float) -> None:
-    """One ghost at a time can be cancelled. Echoes as wide as two ghosts' offsets have several in one place."""
-    i, j = np.nonzero(seen.found)
-    width = np.ptp(np.c_[seen.x[i], seen.y[j]] @ sine) / np.linalg.norm(sine)
-    if width > (limit := 1.9 * (plane - seen.height()) * np.linalg.norm(sine)):
+def check_narrow(points: np.ndarray, sine: np.ndarray, plane: float) -> None:
+    """One ghost at a time can be cancelled. Objects as wide as two ghosts' offsets have several in one place."""
+    width = np.ptp(points[:, :2] @ sine) / np.linalg.norm(sine)
+    if width > (limit := 1.9 * (plane - np.median(points[:, 2])) * np.linalg.norm(sine)):
         raise InadequateScanError(
-            f"the scan is too sparse for echoes that span {width:.2f} m across its rows: the limit is {limit:.2f} m. "
-            "Scan rows one wavelength apart"
+            f"the scan is too sparse for objects that span {width:.2f} m across its rows: the limit is "
+            f"{limit:.2f} m. Scan rows one wavelength apart"
         )
 
 

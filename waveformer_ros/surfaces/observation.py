@@ -7,12 +7,12 @@ from scipy import ndimage
 
 from waveformer_ros.imaging.aperture import Aperture
 from waveformer_ros.imaging.migration import Spectrum, migrate
-from waveformer_ros.imaging.sampling import find_ghosts
+from waveformer_ros.imaging.sampling import Ghosts, find_ghosts
 from waveformer_ros.imaging.scan import Scan
 from waveformer_ros.results import Health, Image
 from waveformer_ros.surfaces import adequacy
 from waveformer_ros.surfaces.clearing import clear
-from waveformer_ros.surfaces.credibility import check_echoes, check_narrow
+from waveformer_ros.surfaces.credibility import check_echoes
 from waveformer_ros.surfaces.evidence import CELL, Evidence, gather, window_round
 from waveformer_ros.surfaces.survey import Survey, survey
 
@@ -29,6 +29,7 @@ class Observation:
     seen: Survey
     frames: int
     delay: float
+    ghosts: Ghosts
     notes: tuple[str, ...]
 
     def evidence(self, margin: float = MARGIN) -> Evidence:
@@ -78,8 +79,6 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
     if ghosts.cancellable is not None and (remains := _remains(seen, ghosts.cancellable)).any():
         seen = replace(seen, found=seen.found & ~remains)
         notes.append("faint echoes in line with strong ones were taken for the ghosts of sparse rows, and left out")
-    if whole and ghosts.cancellable is not None and seen.found.any():
-        check_narrow(seen, ghosts.cancellable, aperture.plane)
     if ghosts.lasting is not None and seen.found.any():
         distance = (aperture.plane - seen.height()) * np.tan(np.arcsin(np.linalg.norm(ghosts.lasting)))
         seen = _without_ghosts(seen, ghosts.lasting, distance)
@@ -87,7 +86,7 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
             f"this scan copies each object {distance:.2f} m to either side, so only what is within half that of the "
             "strongest echo was kept: scan closer rows, with the receivers across them, to see the rest"
         )
-    return Observation(aperture, spectrum, seen, scan.frames, cleared.delay, tuple(notes))
+    return Observation(aperture, spectrum, seen, scan.frames, cleared.delay, ghosts, tuple(notes))
 
 
 def _remains(seen: Survey, sine: np.ndarray) -> np.ndarray:
