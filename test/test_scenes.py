@@ -111,6 +111,7 @@ def test_nothing_is_found_where_nothing_is(setting, noise):
     [
         ({"aperture": (0.06, 0.3)}, "too small"),
         ({"row_step": 7}, "too sparse"),
+        ({"wander": 0.002}, "uneven rows"),
         ({"pose_error": 0.0008}, "out of focus"),
         ({"sweep": Sweep(24e9, 1e8, 32)}, "24 GHz"),
         ({"sweep": Sweep(77e9, 1e7, 32)}, "0.32 GHz"),

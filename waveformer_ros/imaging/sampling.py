@@ -7,7 +7,7 @@ on the object and differ on its ghosts, so an image of their difference holds th
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from waveformer_ros.imaging.aperture import Aperture
 from waveformer_ros.imaging.cells import Cells
@@ -22,6 +22,7 @@ class Ghosts:
 
     cancellable: np.ndarray | None
     lasting: np.ndarray | None
+    haze: float  # the energy of the fainter, scattered ghosts of an uneven path, over their object's
 
 
 def differences(aperture: Aperture) -> np.ndarray:
@@ -40,12 +41,8 @@ def find_ghosts(aperture: Aperture) -> Ghosts:
         for weights in (1, differences(aperture))
     )
     x, y = (f(n, size) * aperture.wavelength / 2 for f, n in zip((fft.fftfreq, fft.rfftfreq), shape, strict=True))
-    sine = np.hypot(x[:, None], y)
-    strong = (
-        (total > FAINT * total[0, 0])
-        & (sine > max(0.04, 1.1 * aperture.wavelength / np.ptp(aperture.footprint, axis=0).min()))
-        & (sine < 0.56)
-    )
+    sine, lobe = np.hypot(x[:, None], y), 1.1 * aperture.wavelength / np.ptp(aperture.footprint, axis=0).min()
+    strong = (total > FAINT * total[0, 0]) & (sine > max(0.04, lobe)) & (sine < 0.56)
 
     def nearest(among: np.ndarray) -> np.ndarray | None:
         if not among.any():
@@ -53,4 +50,6 @@ def find_ghosts(aperture: Aperture) -> Ghosts:
         i, j = np.unravel_index(np.argmax(total * (among & (sine < 1.2 * sine[among].min()))), total.shape)
         return np.array([x[i], y[j]])
 
-    return Ghosts(nearest(strong & (apart > 0.15 * total)), nearest(strong & (apart <= 0.15 * total)))
+    scattered = (sine > max(0.08, 2 * lobe)) & (sine < 0.4) & ~ndimage.binary_dilation(strong, np.ones((5, 5)), 3)
+    haze = float(np.sum(total[scattered] ** 2) / np.sum(total[sine < 0.04 + lobe] ** 2))
+    return Ghosts(nearest(strong & (apart > 0.15 * total)), nearest(strong & (apart <= 0.15 * total)), haze)

@@ -38,7 +38,7 @@ def benchmark(capture: Path, method: str = "") -> dict[str, object]:
         if (status := client.verdict()).state != Status.DONE:
             raise InputError(status.reason)
         client.linger(1.0)
-        return client.until(lambda: next((arrival for arrival in clouds if arrival > sent[-1]), None), 30)
+        return client.until(lambda: next((arrival for arrival in clouds if arrival > max(sent, default=0)), None), 30)
 
     with session(f"/{name}", subprocess.DEVNULL) as client:
         topics.TF.subscribe(client, on_poses)
@@ -46,9 +46,7 @@ def benchmark(capture: Path, method: str = "") -> dict[str, object]:
         start = time.time()
         for executable in executables:
             client.runner.start(executable, overrides | {"radar_frame": name})
-        cloud = time_of_cloud()
-        seconds = {"startup_s": sent[0] - start, "first_cloud_s": cloud - start}
-        seconds["first_last_measurement_to_cloud_s"] = cloud - sent[-1]
+        seconds = {"first_cloud_s": time_of_cloud() - start}  # a short replay may end before we hear any of its poses
         start = time.time()
         client.start_scan()
         cloud = time_of_cloud()

@@ -15,6 +15,7 @@ MIN_ANGLE = 0.35
 """The aperture's shorter side over the depth of the volume's middle."""
 MIN_COVERAGE = 0.8
 MIN_SIDE = 0.02
+MAX_HAZE = 0.06
 MAX_ROW_STEP = 2.4
 """Wavelengths. Past it ghosts overlap, and shapes come out wrong by more than their bounds."""
 
@@ -77,6 +78,11 @@ def check_aperture(aperture: Aperture, ghosts: Ghosts) -> None:
                 f"the scan is too sparse: its rows or frames are {step * wavelength:.1f} mm apart, and the limit is "
                 f"{MAX_ROW_STEP * wavelength:.1f} mm. Scan closer rows, with the receivers across them"
             )
+    if ghosts.haze > MAX_HAZE:
+        raise InadequateScanError(
+            f"the scan is too sparse in places: its uneven rows scatter {ghosts.haze:.0%} of an echo's energy, and the "
+            f"limit is {MAX_HAZE:.0%}. Scan straight, evenly spaced rows, or closer ones"
+        )
     if (share := coverage(aperture)) < MIN_COVERAGE:
         raise InadequateScanError(
             f"the scan is too sparse: it covers {share:.0%} of its area, and needs {MIN_COVERAGE:.0%}. Scan rows "
