@@ -186,7 +186,8 @@ def test_a_bad_input_is_a_clear_status(client, tmp_path):
 
 def test_replay_waits_for_a_stalled_reader(client, scan):
     sent, receipts = heard(client, topics.MEASUREMENTS), heard(client, topics.RECEIPTS)
-    start_slow_replay(client, scan, 4)
+    start_slow_replay(client, scan, 10)
+    client.until(lambda: sent and receipts, WAIT)  # this client may discover the bridge seconds after the reader has
     reader = client.runner.processes["reconstruction"]
     reader.send_signal(signal.SIGSTOP)
     try:
