@@ -114,7 +114,7 @@ class Library:
     def __init__(self, files: Sequence[Path]) -> None:
         self._files, self._read = files, lru_cache(maxsize=2000)(_compact)
         # Meshes that are already of a household size in metres, and finely made, are most like what robots pick.
-        odds = np.array([(1 + 2 * is_small(v)) * (1 + (len(f) > 1500)) for v, f in map(self._read, files)], float)
+        odds = np.array([(1 + 2 * is_small(v)) * (1 + 3 * (len(f) > 1500)) for v, f in map(self._read, files)], float)
         self._odds = odds / max(odds.sum(), 1)
 
     def draw(self, rng: np.random.Generator) -> Body:

@@ -135,7 +135,7 @@ def survey(spectrum: Spectrum, aperture: Aperture, sheets: list[Sheet]) -> Surve
     edges = _Look(steep, aperture, sheets, sigma=0.8)
     sharp = (edges.strength / edges.threshold).max(0)
     lines = (sharp > 0.5) & (sharp > 3 * ndimage.grey_opening(sharp, 6)) & (sharp > 0.1 * RANGE * sharp.max())
-    walls = find_walls(lines & lid.near_edge(look.x, look.y) if lid and bounded else lines, look.x, look.y)
+    walls = find_walls(lines & lid.near_edge(look.x, look.y) if lid and bounded else lines, look.x, look.y, bounded)
     if walls is None or not (bounded or _encloses_floor(walls, result)):
         return result
     clearance = walls.clearance(look.x, look.y)

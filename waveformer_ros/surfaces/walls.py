@@ -23,8 +23,11 @@ class Walls:
         return np.where(self.seen, sides, np.inf).min((-1, -2))
 
 
-def find_walls(lines: np.ndarray, x: np.ndarray, y: np.ndarray) -> Walls | None:
-    """The outermost straight lines of the (X, Y) mask, if they run from wall to wall or across the whole image."""
+def find_walls(lines: np.ndarray, x: np.ndarray, y: np.ndarray, expected: bool = False) -> Walls | None:
+    """The outermost straight lines of the (X, Y) mask, if they run from wall to wall or across the whole image.
+
+    Walls that are `expected`, as under the edges of a lid, may have wider gaps.
+    """
     cell = x[1] - x[0]
     grid = np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1)
     points = grid[lines]
@@ -50,7 +53,9 @@ def find_walls(lines: np.ndarray, x: np.ndarray, y: np.ndarray) -> Walls | None:
     limits, seen = edges.copy(), np.zeros((2, 2), bool)
     for axis, places in enumerate(bins(local).T):
         counts = ndimage.uniform_filter1d(np.bincount(places) * 1.0, 2, mode="constant")
-        long = np.flatnonzero((counts * cell > 0.6 * MIN_SIDE) & (counts == ndimage.maximum_filter1d(counts, 7)))
+        long = np.flatnonzero(
+            (counts * cell > (0.4 if expected else 0.6) * MIN_SIDE) & (counts == ndimage.maximum_filter1d(counts, 7))
+        )
         if len(long):
             ends = local[:, axis].min() + cell * long[[0, -1]]
             seen[:, axis] = (
@@ -70,7 +75,7 @@ def find_walls(lines: np.ndarray, x: np.ndarray, y: np.ndarray) -> Walls | None:
 
     while seen.any():
         side, axis = min(np.argwhere(seen).tolist(), key=lambda wall: filled(*wall))
-        if filled(side, axis) > (0.7 if seen.sum() > 2 else 0.9):
+        if filled(side, axis) > (0.9 if seen.sum() <= 2 else 0.4 if expected else 0.7):
             walls = Walls(axes, limits, seen)
             strays = (walls.clearance(x, y)[lines] < -2 * THICKNESS).mean()
             return walls if strays < 0.3 and (np.diff(limits, axis=0) > MIN_SIDE).all() else None

@@ -18,7 +18,7 @@ from waveformer_ros.simulation.scenes import Rng, Scene, arrange, log_uniform, s
 from waveformer_ros.surfaces.evidence import PIXEL, UNIT, Evidence
 from waveformer_ros.surfaces.observation import observe
 
-SETTINGS = {"cover": 0.47, "bare": 0.09, "box": 0.32, "table": 0.05, "carton": 0.05, "open": 0.02}
+SETTINGS = {"cover": 0.47, "bare": 0.06, "box": 0.35, "table": 0.04, "carton": 0.06, "open": 0.02}
 
 
 def random_cell(library: Library, rng: Rng) -> tuple[Scene, Rig]:
@@ -42,6 +42,9 @@ def random_cell(library: Library, rng: Rng) -> tuple[Scene, Rig]:
     scene = stage(bodies, setting, -distance - size[2], rng, offset=0.12 * distance)
     if on_foam and rng.random() < 0.04 and scene.floor:  # a foam pad in a box
         scene = replace(scene, floor=replace(scene.floor, height=scene.support - rng.uniform(0.02, 0.08)))
+    if scene.lid and not scene.carton and rng.random() < 0.15:  # a box that is packed nearly to its lid
+        height = max(-distance + rng.uniform(0.024, 0.045), scene.support + 0.055)
+        scene = replace(scene, lid=replace(scene.lid, height=height))
     start, band = rng.uniform(76.5e9, 78e9), rng.uniform(2.8e9, 3.2e9)
     if rng.random() < 0.15:
         start, band = rng.choice([60e9, 77e9]), rng.uniform(2e9, 4e9)
@@ -92,8 +95,9 @@ def example(library: Library, seed: tuple[int, ...]) -> dict | None:
     """One scene's maps and targets, or None where the front end found nothing."""
     rng = np.random.default_rng(seed)
     scene, rig = random_cell(library, rng)
+    capture = simulate(scene, rig, int(rng.integers(2**31)))
     try:
-        observation = observe(Scan.of(simulate(scene, rig, int(rng.integers(2**31)))))
+        observation = observe(Scan.of(replace(capture, volume=None) if rng.random() < 0.04 else capture))
     except InputError:
         return None
     if not observation.seen.found.any():
