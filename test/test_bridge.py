@@ -89,8 +89,7 @@ def test_a_live_scan_with_late_tf_gives_the_cloud_of_the_file(client, tmp_path):
     with rig(client, tmp_path, card_timeout=20, tf_timeout=20) as emulator:
         drive(client, emulator, delay=0.7)
         state, status = finish(client, emulator, client.start_scan(Scan.Goal(volume=list(capture.volume))))
-        assert (state, status.frames + status.dropped) == (GoalStatus.STATUS_SUCCEEDED, capture.frames), status
-        assert status.dropped <= 1  # now and then one frame is dropped and counted, though no packet is lost
+        assert (state, status.frames, status.dropped) == (GoalStatus.STATUS_SUCCEEDED, capture.frames, 0), status
         assert np.mean(distances(client.table(WAIT), cloud_table(reconstruct(capture)))) < 0.001
         assert not any(info.node_name == "radar_bridge" for info in client.get_publishers_info_by_topic("/tf"))
 
@@ -98,8 +97,7 @@ def test_a_live_scan_with_late_tf_gives_the_cloud_of_the_file(client, tmp_path):
         return [float(pair.value) for array in diagnostics for pair in array.status[0].values if pair.key == key]
 
     assert np.median([rate for rate in reported("frames_per_second") if rate]) == pytest.approx(333, rel=0.2)
-    assert set(reported("lost_packets")) == {0}
-    assert max(reported("frames_without_pose")) <= status.dropped
+    assert set(reported("lost_packets")) == set(reported("frames_without_pose")) == {0}
     assert -90 < max(reported("signal_dbfs")) < 0 < client.until(lambda: reported("coverage"), WAIT)[-1]
 
 

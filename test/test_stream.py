@@ -108,6 +108,17 @@ def test_a_second_run_gets_its_own_stamps(card_restarts):
     np.testing.assert_allclose(stream.take().stamps, np.add.outer([10, 20], np.arange(50) * 0.003).ravel())
 
 
+@pytest.mark.parametrize("radar_pauses", [False, True], ids=["the host stalls", "the radar pauses"])
+def test_a_chirp_that_straddles_a_pause_is_kept_with_its_own_stamp(radar_pauses):
+    chirps = some_chirps(samples=364, rate_ksps=12_000.0)  # four packets a chirp
+    stream, true = Stream(chirps), 10 + 0.003 * np.arange(900) + radar_pauses * (np.arange(900) > 300)
+    for at, datagram in enumerate(packets_of(bytes(900 * chirps.wire.chirp_bytes))):
+        stream.add(datagram, true[at // 4] if at < 1202 else max(true[at // 4], true[300] + 1.003))
+    stream.finish()
+    assert stream.counters.dropped_chirps == 0
+    np.testing.assert_allclose(stream.take().stamps, true, rtol=0, atol=1e-6)
+
+
 @fuzz
 @given(
     st.lists(

@@ -48,9 +48,18 @@ class Assembler:
         self._early[packet.offset] = packet, arrival
         self._advance(WINDOW)
 
-    def finish(self) -> None:
-        """Stop waiting for missing packets. A chirp that is cut short counts as dropped."""
+    @property
+    def begun(self) -> int | None:
+        """The number of the chirp that has only some of its bytes so far."""
+        return self._next if self._partial else None
+
+    def flush(self) -> None:
+        """Stop waiting for missing packets."""
         self._advance(0)
+
+    def finish(self) -> None:
+        """Nothing more will come, so a chirp that is cut short counts as dropped."""
+        self.flush()
         self._resume_at(self.position)
 
     def take(self) -> tuple[np.ndarray, bytes]:

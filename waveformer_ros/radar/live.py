@@ -93,7 +93,7 @@ class LiveRadar:
         """Stop the radar and the card, as far as they answer, and return the last chirps."""
         self._receiver = None
         self._running.close()
-        self._stream.flush()
+        self._stream.finish()
         echoes = self._stream.take()
         with suppress(InputError):
             self._stream.check()

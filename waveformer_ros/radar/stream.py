@@ -6,7 +6,7 @@ from waveformer_ros.errors import InputError
 from waveformer_ros.radar import sidedness
 from waveformer_ros.radar.assembly import WINDOW, Assembler, Counters
 from waveformer_ros.radar.chirps import Chirps, Echoes
-from waveformer_ros.radar.dca1000 import PAYLOAD_BYTES, parse_packet
+from waveformer_ros.radar.dca1000 import PAYLOAD_BYTES, Packet, parse_packet
 from waveformer_ros.radar.stamps import StampFit
 
 
@@ -23,6 +23,7 @@ class Stream:
         self._fit = StampFit()
         self._stamped: list[tuple[np.ndarray, bytes, np.ndarray]] = []
         self._last_stamp = -np.inf
+        self._straddling: tuple[int, float] | None = None  # the number and stamp of a chirp begun before a pause
         self._sidedness: sidedness.Sidedness | None = None
 
     def add(self, datagram: bytes, arrival: float) -> None:
@@ -30,17 +31,19 @@ class Stream:
             self.counters.malformed_packets += 1
             return
         if self.last_arrival is not None and arrival - self.last_arrival > self.pause:
-            self.flush()
-            self._fit = StampFit()
-            if packet.offset < min(self._assembler.position, WINDOW * PAYLOAD_BYTES):
-                self._assembler = Assembler(self._chirps.wire.chirp_bytes, self.counters)
+            self._resume(packet)
         self.last_arrival = arrival
         self._assembler.add(packet, arrival)
 
     def flush(self) -> None:
         """Let `take` have all that is held back, as no more is coming for now."""
-        self._assembler.finish()
+        self._assembler.flush()
         self._stamp(settled=True)
+
+    def finish(self) -> None:
+        """No more is coming at all."""
+        self._assembler.finish()
+        self.flush()
 
     def take(self) -> Echoes | None:
         self._stamp(settled=False)
@@ -58,6 +61,15 @@ class Stream:
             raise InputError(self._sidedness.complaint)
         self._fit.check_rate()
 
+    def _resume(self, packet: Packet) -> None:
+        self.flush()
+        if packet.offset < min(self._assembler.position, WINDOW * PAYLOAD_BYTES):
+            self._assembler.finish()
+            self._assembler, self._straddling = Assembler(self._chirps.wire.chirp_bytes, self.counters), None
+        elif (number := self._assembler.begun) is not None and number != (self._straddling or [None])[0]:
+            self._straddling = number, self._fit.stamps(self._chirps.times(np.array([number])))[0]
+        self._fit = StampFit()
+
     def _stamp(self, settled: bool) -> None:
         numbers, arrivals = self._assembler.take_arrivals()
         self._fit.observe(self._chirps.times(numbers), arrivals)
@@ -65,6 +77,10 @@ class Stream:
             numbers, data = self._assembler.take()
             if len(numbers):
                 stamps = self._fit.stamps(self._chirps.times(numbers))
-                stamps += max(0.0, self._last_stamp + 1e-6 - stamps[0])  # a fresh fit must not turn time back
+                if self._straddling and numbers[0] == self._straddling[0]:
+                    stamps[0] = self._straddling[1]
+                # A fresh fit must not turn time back.
+                ticks = 1e-6 * np.arange(1, len(stamps) + 1)
+                stamps = np.maximum.accumulate(np.maximum(stamps - ticks, self._last_stamp)) + ticks
                 self._last_stamp = stamps[-1]
                 self._stamped.append((numbers, data, stamps))
