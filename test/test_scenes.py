@@ -17,6 +17,8 @@ from waveformer_ros.simulation.procedural import ball, block
 from waveformer_ros.simulation.rig import Rig, simulate
 from waveformer_ros.simulation.scenes import Material, Sheet, arrange, stage
 from waveformer_ros.simulation.waves import echoes
+from waveformer_ros.surfaces.observation import observe
+from waveformer_ros.training.examples import true_maps
 
 RIG = Rig(aperture=(0.3, 0.3), frame_step=0.0018)
 SUPPORT = -0.32
@@ -74,10 +76,12 @@ def test_two_objects_are_told_apart():
         (Settings(), {}, 0.85),
         (Settings(method="paper"), {}, 0.5),
         (Settings(), {"row_step": 2}, 0.8),
+        (Settings(), {"row_step": 4}, 0.6),
+        (Settings(), {"wander": 0.0015}, 0.8),
         (Settings(), {"ripple": 0.01}, 0.8),
         (Settings(), {"mismatch": 4}, 0.85),
     ],
-    ids=["default", "paper", "sparse rows", "wavy path", "unequal receivers"],
+    ids=["default", "paper", "rows two apart", "rows four apart", "uneven rows", "wavy path", "unequal receivers"],
 )
 def test_a_covered_ball(settings, changes, least):
     scene = scene_of([BALL], "cover")
@@ -111,7 +115,6 @@ def test_nothing_is_found_where_nothing_is(setting, noise):
     [
         ({"aperture": (0.06, 0.3)}, "too small"),
         ({"row_step": 7}, "too sparse"),
-        ({"wander": 0.002}, "uneven rows"),
         ({"pose_error": 0.0008}, "out of focus"),
         ({"sweep": Sweep(24e9, 1e8, 32)}, "24 GHz"),
         ({"sweep": Sweep(77e9, 1e7, 32)}, "0.32 GHz"),
@@ -120,6 +123,27 @@ def test_nothing_is_found_where_nothing_is(setting, noise):
 def test_an_inadequate_scan_is_neither_empty_nor_a_shape(bodies, changes, cause):
     with pytest.raises(InadequateScanError, match=cause):
         reconstructed(scene_of(bodies, "box"), **changes)
+
+
+def test_uneven_rows_are_refused_where_one_receiver_cannot_cancel_their_ghosts():
+    capture = simulate(scene_of([BRICK], "box"), replace(RIG, wander=0.002))
+    batch = capture.whole()
+    batch = replace(batch, signals=batch.signals[:, :1], rx_offsets=batch.rx_offsets[..., :1, :])
+    with pytest.raises(InadequateScanError, match="too sparse"):
+        pipeline.reconstruct(Capture.of(capture.sweep, batch, capture.volume))
+
+
+@pytest.mark.parametrize("setting", ["cover", "box", "carton"])
+@pytest.mark.parametrize("reflection", [-1, -0.25])
+def test_a_flat_top_close_under_the_lid_keeps_its_height(setting, reflection):
+    scene = scene_of([Body(*block(np.array([0.09, 0.08, 0.035]))).moved([0, 0, 0.0175])], setting)
+    top = scene.objects[0].vertices[:, 2].max()
+    scene = replace(scene, materials=(Material(reflection, 0.05),), lid=replace(scene.lid, height=top + 0.035), ghost=0)
+    observation = observe(Scan.of(simulate(scene, replace(RIG, aperture=(0.33, 0.36)))))
+    evidence = observation.evidence()
+    outline, heights, *_ = true_maps(scene.objects, evidence.x, evidence.y)
+    assert np.abs(evidence.heights("height") - heights)[outline > 0.008].mean() < 0.0025
+    assert observation.seen.lid.level == pytest.approx(scene.lid.height, abs=0.004)
 
 
 def test_an_object_past_the_scans_edge_is_refused():
@@ -162,7 +186,9 @@ def test_a_preview_grows_with_the_scan():
     with pytest.raises(InadequateScanError):
         pipeline.preview(scan)
     scan.add(capture.whole()[2000:9000])
-    assert np.median(distances(pipeline.preview(scan), true_points(scene.objects[0]))) < 0.008
+    points, health = pipeline.preview(scan)
+    assert np.median(distances(points, true_points(scene.objects[0]))) < 0.008
+    assert (health.frames, health.aperture[0]) == (9000, pytest.approx(0.205, abs=0.01))
 
 
 def test_silence_is_not_an_empty_box():

@@ -12,11 +12,11 @@ from waveformer_ros.completion.objects import complete_solids
 from waveformer_ros.errors import InputError
 from waveformer_ros.imaging.scan import Scan
 from waveformer_ros.radar.capture import Capture
-from waveformer_ros.results import Candidate, Proposal, Reconstruction
+from waveformer_ros.results import Candidate, Health, Proposal, Reconstruction
 from waveformer_ros.selection.choice import select
 from waveformer_ros.settings import Settings
 from waveformer_ros.surfaces.adequacy import check_sweep
-from waveformer_ros.surfaces.credibility import check_empty, check_explained, check_narrow
+from waveformer_ros.surfaces.credibility import check_empty, check_explained
 from waveformer_ros.surfaces.observation import Observation, observe
 from waveformer_ros.surfaces.panels import panels
 
@@ -46,8 +46,6 @@ def complete(observation: Observation, settings: Settings) -> Proposal:
     health = observation.health()
     if objects:
         points = np.vstack([candidate.shape.points for candidates in objects for candidate in candidates])
-        if (sine := observation.ghosts.cancellable) is not None:
-            check_narrow(points, sine, observation.aperture.plane)
         health = replace(health, notes=health.notes + check_explained(observation.seen, points))
     else:
         check_empty(observation.aperture, observation.seen)
@@ -64,12 +62,12 @@ def complete(observation: Observation, settings: Settings) -> Proposal:
     )
 
 
-def preview(scan: Scan) -> np.ndarray:
-    """(N, 3): the surfaces that stand out so far."""
+def preview(scan: Scan) -> tuple[np.ndarray, Health]:
+    """The (N, 3) surfaces that stand out so far, and the scan's health so far."""
     observation = observe(scan, whole=False)
     seen = observation.seen
     i, j = np.nonzero(seen.found)
-    return np.c_[seen.x[i], seen.y[j], seen.heights[i, j]] @ observation.aperture.view.rotation.T
+    return np.c_[seen.x[i], seen.y[j], seen.heights[i, j]] @ observation.aperture.view.rotation.T, observation.health()
 
 
 def warm_up(settings: Settings) -> Network:

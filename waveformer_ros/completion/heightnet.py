@@ -75,14 +75,14 @@ class HeightNet(Network):
     kind = "heightnet"
     stretch: torch.Tensor
 
-    def __init__(self, widths: Sequence[int] = (32, 64, 96, 128)) -> None:
+    def __init__(self, widths: Sequence[int] = (32, 64, 96, 128), depth: int = 2) -> None:
         super().__init__()
-        self.config = {"widths": list(widths)}
+        self.config = {"widths": list(widths), "depth": depth}
         fine, *coarser = widths
         self.stem = nn.Sequential(Conv(len(CHANNELS), 64, 1, gain=1.4), nn.ReLU(inplace=True), Conv(64, fine, 1))
         steps = list(zip(widths, coarser, strict=False))
         self.down = nn.ModuleList(nn.Sequential(Conv(a, b, 2, 2), Residual(b)) for a, b in steps)
-        self.middle = nn.Sequential(*(layer(widths[-1]) for _ in range(2) for layer in (Attention, Residual)))
+        self.middle = nn.Sequential(*(layer(widths[-1]) for _ in range(depth) for layer in (Attention, Residual)))
         self.up = nn.ModuleList(Conv(b, 4 * a, 1, gain=0.7) for a, b in steps)
         self.merge = nn.ModuleList(Residual(a) for a, _ in steps)
         self.head = nn.Conv2d(fine, 6 + 2 * len(ANCHORS), 1)

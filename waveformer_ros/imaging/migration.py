@@ -8,9 +8,9 @@ import torch
 from scipy.fft import next_fast_len
 
 from waveformer_ros.errors import InputError
+from waveformer_ros.imaging import sampling
 from waveformer_ros.imaging.aperture import Aperture
 from waveformer_ros.imaging.heights import blur, power
-from waveformer_ros.imaging.sampling import differences
 from waveformer_ros.radar.plane_waves import PlaneWaves, angles, transform, turn
 from waveformer_ros.results import Image
 
@@ -20,6 +20,8 @@ GRAZING = 0.28
 """The sine and the cosine of the steepest wave."""
 GHOST_BLUR = 0.006
 """Ghosts are matched to the image over about this distance."""
+GHOST_FLOOR = 0.004
+"""This share of the image's power may leak into an image of ghosts, where it must not cancel its own source."""
 SLAB = 0.8
 """Antennas within this many wavelengths of height share a plane."""
 
@@ -35,7 +37,7 @@ class Spectrum:
     plane: float
     corner: np.ndarray
     cell: float
-    ghosts: "Spectrum | None" = None  # of the receivers' difference
+    ghosts: tuple["Spectrum", ...] = ()  # of weights that hear the ghosts of sparse rows, and no true echo
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -65,7 +67,7 @@ class Spectrum:
             waves = torch.cat(
                 [waves.narrow(axis, 0, count // 4), waves.narrow(axis, count - count // 4, count // 4)], axis
             )
-        return replace(self, waves=waves, cell=2 * self.cell, ghosts=self.ghosts and self.ghosts.halved())
+        return replace(self, waves=waves, cell=2 * self.cell, ghosts=tuple(each.halved() for each in self.ghosts))
 
     def focus(self, z: np.ndarray, window: Window, bands: int = 1) -> torch.Tensor:
         """(bands, Z, X, Y): images of equal parts of the band. A mirror's amplitude is its reflection coefficient."""
@@ -83,34 +85,39 @@ class Spectrum:
             images = torch.fft.ifft2(basis.to_grids(sums), norm="forward")[:, window[0], window[1]]
             slices.append(images.unflatten(0, (bands, -1)).clone())
         images = torch.cat(slices, 1)
-        if self.ghosts:
-            ghosts, sigma = self.ghosts.focus(z, window, bands), GHOST_BLUR / self.cell
-            images -= (
-                ghosts * blur((images * ghosts.conj()).sum(0), sigma) / (blur(power(ghosts).sum(0), sigma) + 1e-30)
-            )
-        return images
+        if not self.ghosts:
+            return images
+        return _cancelled(images, [each.focus(z, window, bands) for each in self.ghosts], GHOST_BLUR / self.cell)
 
     def image(self, z: np.ndarray, window: Window) -> Image:
         values = self.focus(z, window)[0].permute(1, 2, 0).cpu().numpy()
         return Image(values, self.axis(0)[window[0]], self.axis(1)[window[1]], z)
 
 
-def migrate(aperture: Aperture, cell: float, extent: np.ndarray, device: str = "cpu", ghosts: bool = False) -> Spectrum:
+def _cancelled(images: torch.Tensor, ghosts: list[torch.Tensor], sigma: float) -> torch.Tensor:
+    """(bands, Z, X, Y) images, less whatever in each neighbourhood is like one of the images of ghosts alone."""
+    floor = GHOST_FLOOR * blur(power(images).sum(0), sigma) + 1e-30
+    while ghosts:
+        ghost, *ghosts = ghosts
+        strength = blur(power(ghost).sum(0), sigma) + floor
+        images, *ghosts = (
+            each - ghost * (blur((each * ghost.conj()).sum(0), sigma) / strength) for each in (images, *ghosts)
+        )
+    return images
+
+
+def migrate(aperture: Aperture, cell: float, extent: np.ndarray, device: str = "cpu", differences: int = 0) -> Spectrum:
     """The spectrum on a grid between the two corners of `extent`, which must hold the aperture.
 
-    With `ghosts`, its images have those of sparse rows cancelled.
+    Its images have ghosts cancelled by that many `differences` between the receivers.
     """
-    spectrum = _transform(aperture, 1.0, cell, extent, device)
-    return (
-        replace(spectrum, ghosts=_transform(aperture, differences(aperture), cell, extent, device))
-        if ghosts
-        else spectrum
+    spectrum, *ghosts = (
+        _transform(aperture, each, cell, extent, device) for each in sampling.weights(aperture, differences)
     )
+    return replace(spectrum, ghosts=tuple(ghosts))
 
 
-def _transform(
-    aperture: Aperture, weights: np.ndarray | float, cell: float, extent: np.ndarray, device: str
-) -> Spectrum:
+def _transform(aperture: Aperture, weights: np.ndarray, cell: float, extent: np.ndarray, device: str) -> Spectrum:
     low, high = extent
     x, y = (4 * next_fast_len(int(np.ceil(length / cell / 4)), real=True) for length in high - low)
     if x * y > MAX_COLUMNS:
@@ -120,7 +127,7 @@ def _transform(
         )
     period, count = np.array([x, y]) * cell, len(aperture.k)
     corner = (low + high - period) / 2
-    weights = aperture.areas * weights / np.float32(period.prod())
+    weights = weights / np.float32(period.prod())
     signals = np.multiply(aperture.signals.reshape(-1, count).T, weights, order="C")
     coordinates = angles(aperture.xy - corner, period)
     lift = aperture.positions[..., 2].ravel() - aperture.plane

@@ -1,7 +1,7 @@
-"""Whether the antennas were dense enough, and what to do about the ghosts that sparse rows make.
+"""Whether the antennas were dense enough, and what to do about the ghosts that sparse or uneven rows make.
 
 Rows a step apart copy each object sideways by depth * wavelength / (2 * step). Receivers that lie across the rows agree
-on the object and differ on its ghosts, so an image of their difference holds the ghosts alone, and can cancel them.
+on the object and differ on its ghosts, so images of their differences hold the ghosts alone, and can cancel them.
 """
 
 from dataclasses import dataclass
@@ -13,22 +13,38 @@ from waveformer_ros.imaging.aperture import Aperture
 from waveformer_ros.imaging.cells import Cells
 
 FAINT = 0.2
-"""Ghosts under this share of their object's amplitude are left alone."""
+"""Ghosts under this share of their object's amplitude are left alone,"""
+FAINT_HAZE = 0.01
+"""and so is haze under this share of its energy."""
+CLOSE = 0.21
+"""Ghosts that are displaced by less than this sine overlap each other, and need two differences."""
 
 
 @dataclass(frozen=True)
 class Ghosts:
-    """The nearest strong ghost of each kind, as the (2,) sine of the angle by which it is displaced along x and y."""
+    """A strong ghost is the (2,) sine of the angle by which the nearest of its kind is displaced along x and y.
+
+    Haze is the energy of the fainter, scattered ghosts of an uneven path, over their object's.
+    """
 
     cancellable: np.ndarray | None
     lasting: np.ndarray | None
-    haze: float  # the energy of the fainter, scattered ghosts of an uneven path, over their object's
+    cancellable_haze: float
+    lasting_haze: float
+
+    @property
+    def differences(self) -> int:
+        """How many images of the receivers' differences it takes to cancel them."""
+        if self.cancellable is None:
+            return int(self.cancellable_haze > FAINT_HAZE)
+        return 1 + int(np.linalg.norm(self.cancellable) < CLOSE)
 
 
-def differences(aperture: Aperture) -> np.ndarray:
-    """(channels,) weights that sum to nothing over the receivers."""
-    receivers = aperture.signals.shape[1]
-    return np.tile(np.linspace(-1, 1, receivers, dtype=np.float32) * (receivers > 1), len(aperture.signals))
+def weights(aperture: Aperture, differences: int) -> list[np.ndarray]:
+    """(channels,) weights for the image, and then for the first and higher differences that its receivers allow."""
+    frames, receivers, _ = aperture.signals.shape
+    patterns = np.linalg.qr(np.vander(np.linspace(-1, 1, receivers), differences + 1, increasing=True))[0]
+    return [aperture.areas * np.tile(pattern, frames) for pattern in (patterns.T / patterns[0, 0]).astype(np.float32)]
 
 
 def find_ghosts(aperture: Aperture) -> Ghosts:
@@ -36,12 +52,11 @@ def find_ghosts(aperture: Aperture) -> Ghosts:
     size = 0.4 * aperture.wavelength
     cells = Cells(aperture.xy, aperture.footprint, size)
     shape = [fft.next_fast_len(int(1.5 * count), real=True) for count in cells.shape]
-    total, apart = (
-        np.abs(fft.rfft2(cells.sum(aperture.areas * weights, shared=True), shape))
-        for weights in (1, differences(aperture))
-    )
+    taper = np.outer(*map(np.hanning, cells.shape))  # or the aperture's own sidelobes would pass for haze
+    total, *apart = (np.abs(fft.rfft2(cells.sum(each, shared=True) * taper, shape)) for each in weights(aperture, 1))
+    heard = apart[0] > 0.2 * total if apart else np.zeros(total.shape, bool)
     x, y = (f(n, size) * aperture.wavelength / 2 for f, n in zip((fft.fftfreq, fft.rfftfreq), shape, strict=True))
-    sine, lobe = np.hypot(x[:, None], y), 1.1 * aperture.wavelength / np.ptp(aperture.footprint, axis=0).min()
+    sine, lobe = np.hypot(x[:, None], y), 1.2 * aperture.wavelength / np.ptp(aperture.footprint, axis=0).min()
     strong = (total > FAINT * total[0, 0]) & (sine > max(0.04, lobe)) & (sine < 0.56)
 
     def nearest(among: np.ndarray) -> np.ndarray | None:
@@ -50,6 +65,8 @@ def find_ghosts(aperture: Aperture) -> Ghosts:
         i, j = np.unravel_index(np.argmax(total * (among & (sine < 1.2 * sine[among].min()))), total.shape)
         return np.array([x[i], y[j]])
 
+    def haze(among: np.ndarray) -> float:
+        return float(np.sum(total[among] ** 2) / np.sum(total[sine < 0.04 + lobe] ** 2))
+
     scattered = (sine > max(0.08, 2 * lobe)) & (sine < 0.4) & ~ndimage.binary_dilation(strong, np.ones((5, 5)), 3)
-    haze = float(np.sum(total[scattered] ** 2) / np.sum(total[sine < 0.04 + lobe] ** 2))
-    return Ghosts(nearest(strong & (apart > 0.15 * total)), nearest(strong & (apart <= 0.15 * total)), haze)
+    return Ghosts(nearest(strong & heard), nearest(strong & ~heard), haze(scattered & heard), haze(scattered & ~heard))

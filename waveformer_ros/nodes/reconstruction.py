@@ -131,7 +131,8 @@ class ReconstructionNode(BaseNode):
             return
         start = time.monotonic()
         try:
-            self._preview.publish(to_preview(self.header(frame), self._pipeline.preview(self._scan)))
+            points, self._health = self._pipeline.preview(self._scan)
+            self._preview.publish(to_preview(self.header(frame), points))
             self._preview_frame = frame
         except InputError as error:
             self.get_logger().debug(f"no preview yet: {error}")

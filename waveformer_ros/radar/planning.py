@@ -81,8 +81,8 @@ def _check(
         raise InputError(f"the box's size is {list(size)}: give each side in metres, from 0.01 to {MAX_SIZE:g}")
     if not all(abs(value) <= 50 for value in centre):
         raise InputError(f"the box's centre is {list(centre)}: give metres, within 50 of the origin")
-    if not 0.25 <= row_step <= 2:
-        raise InputError(f"the row step is {row_step:g}: give it in wavelengths, from 0.25 to 2")
+    if not 0.25 <= row_step <= 4:
+        raise InputError(f"the row step is {row_step:g}: give it in wavelengths, from 0.25 to 4")
     if not 1e-4 <= speed <= top_speed(chirps):
         raise InputError(
             f"the speed is {speed:g} m/s, outside 0.0001 to {top_speed(chirps):.3g}, at which these chirps are half a "

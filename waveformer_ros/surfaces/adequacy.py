@@ -15,9 +15,9 @@ MIN_ANGLE = 0.35
 """The aperture's shorter side over the depth of the volume's middle."""
 MIN_COVERAGE = 0.8
 MIN_SIDE = 0.02
-MAX_HAZE = 0.06
-MAX_ROW_STEP = 2.4
-"""Wavelengths. Past it ghosts overlap, and shapes come out wrong by more than their bounds."""
+MAX_HAZE = (0.5, 0.06)
+MAX_ROW_STEP = (4.3, 2.4)
+"""Wavelengths. Both limits are for ghosts that the receivers can cancel, and for those that they cannot."""
 
 
 def check_sweep(sweep: Sweep) -> None:
@@ -72,17 +72,18 @@ def check_aperture(aperture: Aperture, ghosts: Ghosts) -> None:
             f"{MIN_ANGLE * depth:.2f} m each way. Scan a larger area, or from nearer"
         )
     wavelength = 1000 * aperture.wavelength
-    for sine in (ghosts.cancellable, ghosts.lasting):
-        if sine is not None and (step := 0.5 / np.linalg.norm(sine)) > MAX_ROW_STEP:
+    for sine, limit in zip((ghosts.cancellable, ghosts.lasting), MAX_ROW_STEP, strict=True):
+        if sine is not None and (step := 0.5 / np.linalg.norm(sine)) > limit:
             raise InadequateScanError(
                 f"the scan is too sparse: its rows or frames are {step * wavelength:.1f} mm apart, and the limit is "
-                f"{MAX_ROW_STEP * wavelength:.1f} mm. Scan closer rows, with the receivers across them"
+                f"{limit * wavelength:.1f} mm. Scan closer rows, with the receivers across them"
             )
-    if ghosts.haze > MAX_HAZE:
-        raise InadequateScanError(
-            f"the scan is too sparse in places: its uneven rows scatter {ghosts.haze:.0%} of an echo's energy, and the "
-            f"limit is {MAX_HAZE:.0%}. Scan straight, evenly spaced rows, or closer ones"
-        )
+    for haze, limit in zip((ghosts.cancellable_haze, ghosts.lasting_haze), MAX_HAZE, strict=True):
+        if haze > limit:
+            raise InadequateScanError(
+                f"the scan is too sparse in places: its uneven rows scatter {haze:.0%} of an echo's energy, and the "
+                f"limit is {limit:.0%}. Scan straighter or closer rows, with the receivers across them"
+            )
     if (share := coverage(aperture)) < MIN_COVERAGE:
         raise InadequateScanError(
             f"the scan is too sparse: it covers {share:.0%} of its area, and needs {MIN_COVERAGE:.0%}. Scan rows "

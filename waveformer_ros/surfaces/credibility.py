@@ -73,16 +73,6 @@ def check_echoes(cleared: Cleared, seen: Survey) -> None:
         )
 
 
-def check_narrow(points: np.ndarray, sine: np.ndarray, plane: float) -> None:
-    """One ghost at a time can be cancelled. Objects as wide as two ghosts' offsets have several in one place."""
-    width = np.ptp(points[:, :2] @ sine) / np.linalg.norm(sine)
-    if width > (limit := 1.9 * (plane - np.median(points[:, 2])) * np.linalg.norm(sine)):
-        raise InadequateScanError(
-            f"the scan is too sparse for objects that span {width:.2f} m across its rows: the limit is "
-            f"{limit:.2f} m. Scan rows one wavelength apart"
-        )
-
-
 def check_explained(seen: Survey, points: np.ndarray) -> tuple[str, ...]:
     """Before objects are reported: most of what was found must be at their (N, 3) points. The rest gets a note."""
     edges = [np.r_[axis, 2 * axis[-1] - axis[-2]] - (axis[1] - axis[0]) / 2 for axis in (seen.x, seen.y)]

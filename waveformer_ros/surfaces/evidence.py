@@ -20,6 +20,8 @@ UNIT = 0.05
 """Heights in the maps are in this unit, from the reference height."""
 LEVELS = 0.001 * np.r_[-232:-112:24, -112:-64:16, -64:64:8, 64:113:16]
 """The heights of the image's slices."""
+GHOSTS = 0.001
+"""What is left of cancelled ghosts counts as noise of this share of the strongest echo's power, for each difference."""
 
 CHANNELS = (
     *("height", "strength", "coherence", "normal_x", "normal_y"),
@@ -89,11 +91,12 @@ def gather(spectrum: Spectrum, aperture: Aperture, seen: Survey, window: Window)
     def height(values: torch.Tensor | np.ndarray) -> torch.Tensor:
         return ((torch.as_tensor(values) - reference) / UNIT).clamp(-6, 4)
 
+    background = profile.flatten(1)[:, ::7].median(1).values.min()
     maps = profile.new_zeros((len(CHANNELS), len(x), len(y)))
     named = {
         "second_height": height(second.height),
         "second_strength": strength(second.power),
-        "noise": strength(profile.flatten(1)[:, ::7].median(1).values.min()),
+        "noise": strength(torch.maximum(background, GHOSTS * len(spectrum.ghosts) * peak)),
         "lid": height(np.array(ceiling)).clamp(max=1.5),
         "upright": aperture.view.rotation[2, 2] > 0.9,
         "bandwidth": np.ptp(spectrum.k) / 120 - 1,

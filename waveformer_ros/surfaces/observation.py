@@ -16,8 +16,8 @@ from waveformer_ros.surfaces.credibility import check_echoes
 from waveformer_ros.surfaces.evidence import CELL, Evidence, gather, window_round
 from waveformer_ros.surfaces.survey import Survey, survey
 
-REMAINS = 0.05
-"""A cancelled ghost keeps less than this share of its object's power."""
+REMAINS = 0.015
+"""A cancelled ghost keeps less than this share of its object's power, for each difference that it took."""
 MARGIN = 0.024
 """How far an object may reach past its echo before the maps must be widened."""
 
@@ -62,9 +62,7 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
     ghosts = find_ghosts(aperture)
     if whole:
         adequacy.check_aperture(aperture, ghosts)
-    spectrum = migrate(
-        aperture, CELL, aperture.footprint + np.array([[-0.03], [0.03]]), device, ghosts=ghosts.cancellable is not None
-    )
+    spectrum = migrate(aperture, CELL, aperture.footprint + np.array([[-0.03], [0.03]]), device, ghosts.differences)
     seen, notes = survey(spectrum, aperture, cleared.sheets), []
     if whole:
         check_echoes(cleared, seen)
@@ -76,7 +74,7 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
         notes.append(
             "the floor is too far down to be what the objects stand on: give the support's height if you know it"
         )
-    if ghosts.cancellable is not None and (remains := _remains(seen, ghosts.cancellable)).any():
+    if ghosts.differences and (remains := _remains(seen, aperture, REMAINS * ghosts.differences)).any():
         seen = replace(seen, found=seen.found & ~remains)
         notes.append("faint echoes in line with strong ones were taken for the ghosts of sparse rows, and left out")
     if ghosts.lasting is not None and seen.found.any():
@@ -89,15 +87,16 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
     return Observation(aperture, spectrum, seen, scan.frames, cleared.delay, ghosts, tuple(notes))
 
 
-def _remains(seen: Survey, sine: np.ndarray) -> np.ndarray:
+def _remains(seen: Survey, aperture: Aperture, share: float) -> np.ndarray:
     """The patches that may be what cancelling left of a ghost: far weaker than something in line with them."""
-    way = sine / np.linalg.norm(sine)
+    way = aperture.baselines[0, -1, :2] - aperture.baselines[0, 0, :2]
+    way /= np.linalg.norm(way)
     across = seen.y * way[0] - seen.x[:, None] * way[1]
     lines = ((across - across.min()) / (seen.x[1] - seen.x[0])).astype(int)
     power, loudest = seen.power * seen.found, np.zeros(lines.max() + 1)
     np.maximum.at(loudest, lines, power)
     labels, _ = ndimage.label(ndimage.binary_dilation(seen.found, iterations=2))
-    own = power > REMAINS * ndimage.maximum_filter1d(loudest, 11)[lines]
+    own = power > share * ndimage.maximum_filter1d(loudest, 11)[lines]
     return seen.found & ~np.isin(labels, labels[own])
 
 

@@ -100,10 +100,11 @@ def find_sheets(aperture: Aperture, cells: Cells, counts: np.ndarray) -> list[tu
             continue
         echo = echo - (steady_part * covered)[..., None] * wave
         low, usual, high = np.quantile(amplitude[covered], [0.3, 0.65, 0.97])
-        first = first or low * middle
+        first = first or max(low * middle, 1e-30)
         whole = low > max(0.45 * usual, 0.05 * high) and low**2 > 0.25 * np.median(np.abs(raw[covered]) ** 2)
         # What is left of a stronger sheet can join a large flat top into the look of another.
-        whole = whole and (low * middle > 0.2 * first or high < 3 * usual)
+        share = low * middle / first
+        whole = whole and (share > 0.2 or (high if share > 0.1 else 2 * amplitude.max()) < 3 * usual)
         layers.append(Layer(middle + at_nodes @ shape, middle + at_places @ shape, amplitude * covered, bool(whole)))
     sheets = [(layer, covered) for layer in layers if layer.whole]
     lids = [(layer, lit) for layer in layers if not layer.whole and (lit := _lid(layer, layers, cells)).any()]

@@ -16,8 +16,8 @@ from waveformer_ros.imaging.self_calibration import by_transmitter, median, samp
 from waveformer_ros.radar.ranges import phasor
 from waveformer_ros.surfaces.sheet_search import find_sheets, smooth
 
-NEAREST = 0.02
-"""Echoes at least this far from a sheet are kept out of its estimate."""
+GAPS = np.arange(0.02, 0.3, 0.004)
+"""Echoes from these distances to one side of a sheet are kept out of its estimate."""
 
 
 @dataclass(frozen=True)
@@ -102,11 +102,14 @@ def _subtract(
         amplitudes[n] = cells.read(grids[n])
     left = signals - sum(wave * amplitude[:, None] for wave, amplitude in zip(waves, amplitudes, strict=True))
     distances = np.array([np.median(grid[lit]) for grid, lit in found])
-    # Nearer ones are remains of the leakage, and further ones have no object beside them.
+    strengths = distances * [np.median(np.abs(grid[lit])) for grid, (_, lit) in zip(grids, found, strict=True)]
+    # Nearer and fainter ones are remains of the leakage, and further ones have no object beside them.
     beside = (distances > 0.1) & (distances < aperture.plane - aperture.bounds[0, 2] + 0.05)
-    for n in sorted(np.flatnonzero(beside), key=distances.__getitem__):
+    box = sorted(np.flatnonzero(beside & (strengths > 0.1 * strengths.max())), key=distances.__getitem__)
+    for n in box:
         own = left * waves[n].conj()
-        change = smooth(cells.sum(own @ _deaf_to_objects(own, k)), counts, cells)
+        side = _side_of_objects(own, k) if len(box) == 1 else -1 if n == box[-1] else 1
+        change = smooth(cells.sum(own @ _deaf_to(side, k)), counts, cells)
         grids[n], missed = grids[n] + change, cells.read(change)
         amplitudes[n] = amplitudes[n] + missed
         left -= waves[n] * missed[:, None]
@@ -144,16 +147,20 @@ def _subtract(
     ]
 
 
-def _deaf_to_objects(left: np.ndarray, k: np.ndarray) -> np.ndarray:
-    """(K,) weights that hear a sheet whole, and next to nothing from the side of it on which the objects are.
+def _side_of_objects(left: np.ndarray, k: np.ndarray) -> int:
+    """1 if what is `left` of the echoes, with ranges counted from a sheet, is mostly behind it, and else -1."""
+    varying = left[::97] - left[::97].mean(0)
+    return max((1, -1), key=lambda side: np.linalg.norm(varying @ phasor(np.outer(k, -side * GAPS[:30]))))
 
-    `left` is the other echoes, with ranges counted from the sheet. A flat top close under a lid lies in the lid's main
-    lobe, so a plain mean would subtract part of that top with the lid, and make it seem several millimetres lower.
+
+def _deaf_to(side: int, k: np.ndarray) -> np.ndarray:
+    """(K,) weights that hear a sheet whole, and next to nothing from one side of it.
+
+    A flat top close under a lid lies in the lid's main lobe, so a plain mean would subtract part of that top with the
+    lid, and make it seem several millimetres lower.
     """
-    gaps = np.arange(NEAREST, 0.3, 0.004)
-    sides = [phasor(np.outer(k, side * gaps)) for side in (1, -1)]
-    echoes = max(sides, key=lambda side: np.sum(np.abs(left[::97] @ side[:, :16].conj()) ** 2))
-    weights = np.linalg.solve(echoes.conj() @ echoes.T / len(gaps) + 1e-3 * np.eye(len(k)), np.ones(len(k)))
+    echoes = phasor(np.outer(k, side * GAPS))
+    weights = np.linalg.solve(echoes.conj() @ echoes.T / len(GAPS) + 1e-3 * np.eye(len(k)), np.ones(len(k)))
     return (weights / weights.sum()).astype(np.complex64)
 
 

@@ -78,10 +78,14 @@ class _Look:
         self.strength, above = (maps[part].cpu().numpy() for maps in surface_power(beat, spectrum.k))
         self.heights, self.background = self.z - above, noise + 1e-30
         self.threshold = OVER_NOISE * self.background + OVER_CLUTTER * clutter
+        # A warped sheet is followed worst at the aperture's edges, and above all in its corners.
+        across, along = (
+            np.exp(-((np.minimum(places - first, last - places) / 0.025) ** 2))
+            for places, (first, last) in zip((self.x[:, None], self.y), aperture.footprint.T, strict=True)
+        )
+        share = OVER_SHEET * (1 + 17 * across) * (1 + 17 * along)
         for sheet in sheets:
-            self.threshold = self.threshold + OVER_SHEET * sheet.strength**2 / (
-                1 + ((self.z - sheet.level) / 0.04) ** 2
-            )
+            self.threshold = self.threshold + share * sheet.strength**2 / (1 + ((self.z - sheet.level) / 0.04) ** 2)
 
     def best(self, allowed: np.ndarray | bool) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
         """What stands out among the allowed voxels: where, its heights, its power, and its contrast."""

@@ -45,7 +45,7 @@ def volume_image(scan: Scan, device: str = "cpu") -> Image:
         cell,
         np.array([both.min(0) - margin, both.max(0) + margin]),
         device,
-        ghosts=find_ghosts(aperture).cancellable is not None,
+        find_ghosts(aperture).differences,
     )
     image = spectrum.image(
         np.arange(low[2], high[2] + DEPTH_STEP / 2, DEPTH_STEP), spectrum.window(low - cell / 2, high + cell / 2)

@@ -9,7 +9,7 @@ from waveformer_ros.simulation.scenes import Rng
 from waveformer_ros.surfaces.evidence import AT, LEVELS, UNIT, give_support
 
 SIDES = np.array([32, 40, 48, 56, 64, 80, 96, 128])
-PIXELS = 40_000
+PIXELS = 60_000
 """A batch's."""
 
 

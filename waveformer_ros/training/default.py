@@ -17,6 +17,7 @@ from waveformer_ros.training.batches import Batches
 
 HELD_OUT_SCENES = 400
 COVERAGE = 0.9
+DEPTH = 4
 
 
 def prepare(
@@ -27,7 +28,7 @@ def prepare(
     if not training or not checks:
         raise InputError(f"none of {scenes} scenes showed an object: ask for more")
     torch.manual_seed(seed)
-    return HeightNet(), Batches(training), lambda network: validate(network, checks)
+    return HeightNet(depth=DEPTH), Batches(training), lambda network: validate(network, checks)
 
 
 def trials(network: HeightNet, examples: list[dict]) -> Iterator[tuple[Score, torch.Tensor, np.ndarray, np.ndarray]]:

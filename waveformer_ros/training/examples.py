@@ -34,7 +34,9 @@ def random_cell(library: Library, rng: Rng) -> tuple[Scene, Rig]:
         bodies = [body.facing(rotation) for body in bodies]
     bodies = arrange(bodies, rng)
     size = np.ptp(np.vstack([body.vertices for body in bodies]), axis=0)
-    distance = rng.uniform(0.3, 0.45) if rng.random() < 0.04 else max(rng.uniform(0.16, 0.21), size[:2].max())
+    row_step = rng.choice([1, 2, 3.5], p=[0.88, 0.08, 0.04]) * rng.uniform(0.86, 1.14)
+    far = row_step > 1.5 or rng.random() < 0.03  # from near, the ghosts of sparse rows would lie too close
+    distance = rng.uniform(0.28, 0.42) if far else max(rng.uniform(0.16, 0.21), size[:2].max())
     aperture = np.maximum(2 * distance * rng.uniform(0.42, 0.8, 2), 1.25 * size[:2] + 0.07)
     if setting in ("carton", "open"):
         aperture = np.maximum(aperture, size[:2].max() + 0.14).clip(0.3)
@@ -52,12 +54,13 @@ def random_cell(library: Library, rng: Rng) -> tuple[Scene, Rig]:
     return scene, Rig(
         (aperture[0], aperture[1]),
         Sweep(start, band / 24, 24),
-        row_step=rng.uniform(0.95, 1.05),
+        row_step=row_step,
         frame_step=rng.uniform(0.0014, 0.0021),
         noise=noise * 0.4 / distance,
         beam=rng.uniform(0, 6),
         mismatch=rng.uniform(0, 2),
         pose_error=log_uniform(rng, 5e-6, 8e-5),
+        wander=rng.uniform(0, 0.002) * (rng.random() < 0.05),
         rotation=rotation,
     )
 
