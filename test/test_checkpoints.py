@@ -8,6 +8,7 @@ from safetensors.torch import save_file
 from toy_training import Line
 
 from waveformer_ros.completion.checkpoints import describe, device_named, load, save
+from waveformer_ros.completion.heightnet import HeightNet
 from waveformer_ros.errors import InputError
 
 TENSORS = {"layer.weight": torch.tensor([[1.0, 2.0]]).half(), "layer.bias": torch.tensor([3.0]).half()}
@@ -31,6 +32,12 @@ def test_weights_come_back_with_their_config_and_metadata(tmp_path):
 
 def test_the_first_format_stays_readable(tmp_path):
     assert load(Line, written(tmp_path / "w"), "cpu").layer.weight.tolist() == [[1, 2]]
+
+
+def test_default_weights_that_state_no_depth_have_two_blocks(tmp_path):
+    widths = [8, 8, 8, 8]
+    path = written(tmp_path / "w", HeightNet(widths, 2).state_dict(), kind="heightnet", config={"widths": widths})
+    assert load(HeightNet, path, "cpu").config == {"widths": widths, "depth": 2}
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import trimesh
 
 from waveformer_ros.cli import main
 from waveformer_ros.completion.checkpoints import describe, load
+from waveformer_ros.completion.heightnet import HeightNet
 from waveformer_ros.completion.transformer import PoinTr
 
 
@@ -32,6 +33,16 @@ def test_it_trains_lists_bad_meshes_and_resumes(meshes, tmp_path, capsys):
     trimesh.creation.icosphere(1).export(meshes / "new.ply")
     assert main([*command, "3"]) == 2
     assert "differs in its meshes" in capsys.readouterr().err
+
+
+def test_training_can_go_on_from_the_shipped_weights(meshes, tmp_path, capsys):
+    out = tmp_path / "w.safetensors"
+    command = ["train", str(meshes), "-o", str(out), "--start", "shipped", "--scenes", "3", "--steps", "1"]
+    assert main(command) == 0
+    change = load(HeightNet, out).head.weight - load(HeightNet).head.weight
+    assert 0 < change.abs().max() < 0.001
+    assert main([*command, "--network", "paper"]) == 2
+    assert "--start is for the default network" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

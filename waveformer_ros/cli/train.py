@@ -9,8 +9,12 @@ import zlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from waveformer_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from waveformer_ros.completion.checkpoints import Network
 
 SCENES = {"default": 4000, "paper": 12_000, "camera": 12_000, "concatenating": 12_000}  # by network, unless told
 MAX_SCENES = 10_000_000
@@ -30,6 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     budget.add_argument("--minutes", type=float, help=f"of training in all, over every resumption (default {MINUTES})")
     budget.add_argument("--steps", type=int, help="in place of minutes, for a run that repeats exactly")
     parser.add_argument("--scenes", type=int, help="how many to simulate before training")
+    parser.add_argument(
+        "--start", metavar="FILE|shipped", help="weights to go on from, in place of random ones: far quicker"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
     parser.add_argument("--work", type=Path, help="the folder of scenes, curves and state (default: OUTPUT.work)")
@@ -41,6 +48,8 @@ def run(arguments: argparse.Namespace) -> None:
     from waveformer_ros.training.loop import fit, work_folder
 
     device_named(arguments.device)
+    start = _starting_network(arguments)
+    origin = arguments.start and Path(arguments.start).name
     first = os.environ.get("RANK", "0") == "0"  # torchrun's other processes keep quiet
     files, held_out = _readable_meshes(arguments.meshes, report=first)
     listing = "\n".join(f"{path.relative_to(arguments.meshes)} {path.stat().st_size}" for path in files + held_out)
@@ -53,7 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)  # one process makes the scenes, and the others then find them
         network, batches, validate = _preparation(arguments.network)(files, held_out, scenes, data, arguments.seed)
     scores = fit(
-        network,
+        start or network,
         batches,
         validate,
         arguments.output,
@@ -62,7 +71,7 @@ def run(arguments: argparse.Namespace) -> None:
         seed=arguments.seed,
         device=arguments.device,
         work=work,
-        metadata={"network": arguments.network, "meshes": meshes, "scenes": scenes},
+        metadata={"network": arguments.network, "meshes": meshes, "scenes": scenes, "start": origin},
     )
     if first:
         print(", ".join(f"{name} {value:.6g}" for name, value in scores.items()))
@@ -82,6 +91,17 @@ def _check(arguments: argparse.Namespace) -> None:
         raise InputError(f"{arguments.meshes} is not a folder: give the folder that holds the meshes")
     if arguments.output.is_dir() or not os.access(arguments.output.parent, os.W_OK):
         raise InputError(f"cannot write {arguments.output}: give a file in a folder that exists and is writable")
+
+
+def _starting_network(arguments: argparse.Namespace) -> "Network | None":
+    from waveformer_ros.completion.checkpoints import load
+    from waveformer_ros.completion.heightnet import HeightNet
+
+    if not arguments.start:
+        return None
+    if arguments.network != "default":
+        raise InputError(f"--start is for the default network, and not for {arguments.network}: leave it out")
+    return load(HeightNet, None if arguments.start == "shipped" else Path(arguments.start), "cpu")
 
 
 def _readable_meshes(folder: Path, report: bool) -> tuple[list[Path], list[Path]]:

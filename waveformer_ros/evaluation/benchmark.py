@@ -111,13 +111,17 @@ def measure(scan: str, work: Path, repeats: int, seed: int) -> Figures:
 
 def others(repeats: int) -> Figures:
     """What does not depend on a scan."""
+    from waveformer_ros.completion.checkpoints import load
     from waveformer_ros.completion.heightnet import HeightNet
     from waveformer_ros.simulation.bodies import Library
     from waveformer_ros.training.batches import Batches
     from waveformer_ros.training.examples import example
 
     making, made = timed(lambda: [example(Library([]), (0, number)) for number in range(8)])
-    network, batch = HeightNet(), Batches([each for each in made if each])(np.random.default_rng(0))
+    network, batch = (
+        load(HeightNet, device="cpu").train(),
+        Batches([each for each in made if each])(np.random.default_rng(0)),
+    )
     return {
         "command: --help, s": command(["--help"], repeats)[0],
         "training: one scene made, s": making / len(made),

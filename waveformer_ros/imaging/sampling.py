@@ -14,7 +14,7 @@ from waveformer_ros.imaging.cells import Cells
 
 FAINT = 0.2
 """Ghosts under this share of their object's amplitude are left alone,"""
-FAINT_HAZE = 0.01
+FAINT_HAZE = 0.02
 """and so is haze under this share of its energy."""
 CLOSE = 0.21
 """Ghosts that are displaced by less than this sine overlap each other, and need two differences."""
