@@ -80,8 +80,7 @@ def _surface(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Dense points and unit normals on the faces that may reach into a box."""
     rng = np.random.default_rng(0)
-    corners = vertices[faces]
-    corners = corners[((corners.max(1) > low) & (corners.min(1) < high)).all(1)]
+    corners = _pieces(vertices[faces], low, high)
     edges = corners[:, 1:] - corners[:, :1]
     normals = np.cross(edges[:, 0], edges[:, 1])
     doubled_areas = np.linalg.norm(normals, axis=1)
@@ -89,6 +88,16 @@ def _surface(
     shares = rng.random((len(face), 2))
     shares = np.where(shares.sum(1, keepdims=True) > 1, 1 - shares, shares)
     return corners[face, 0] + np.einsum("ne,nex->nx", shares, edges[face]), normals[face] / doubled_areas[face, None]
+
+
+def _pieces(corners: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The (F, 3, 3) triangles that may reach into a box. Large ones are quartered, so that little else of them does."""
+    corners = corners[((corners.max(1) > low) & (corners.min(1) < high)).all(1)]
+    if not (large := np.ptp(corners, axis=1).max(1) > 0.05).any():
+        return corners
+    nodes = np.concatenate([corners[large], (corners[large] + np.roll(corners[large], -1, axis=1)) / 2], axis=1)
+    quarters = nodes[:, [[0, 3, 5], [3, 1, 4], [5, 4, 2], [3, 4, 5]]].reshape(-1, 3, 3)
+    return np.concatenate([corners[~large], _pieces(quarters, low, high)])
 
 
 def _antipodal(points: np.ndarray, normals: np.ndarray, friction: float) -> bool:
