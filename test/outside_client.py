@@ -14,7 +14,9 @@ import tf2_ros
 import tf_transformations
 from ament_index_python import get_package_share_path
 from launch.actions import IncludeLaunchDescription
+from rclpy.action import ActionClient
 from rclpy.qos import qos_profile_sensor_data
+from rclpy.time import Time
 from scipy.spatial import KDTree
 from sensor_msgs.msg import PointCloud2
 from sensor_msgs_py import point_cloud2
@@ -22,6 +24,7 @@ from trimesh import Trimesh
 from trimesh.sample import sample_surface
 
 from launch import LaunchDescription
+from waveformer_ros.action import Scan
 from waveformer_ros.pipeline import reconstruct
 from waveformer_ros.radar.npz import write_npz
 from waveformer_ros.radar.readers import open_capture
@@ -47,10 +50,13 @@ class TestOutsideClient(unittest.TestCase):
         tf2_ros.TransformListener(buffer, node)
         node.create_subscription(PointCloud2, "/cell/hidden_object/cloud", clouds.append, qos_profile_sensor_data)
         deadline = time.monotonic() + 240
-        while len(clouds) < 2 and time.monotonic() < deadline:
-            rclpy.spin_once(node, timeout_sec=0.1)
-        self.assertEqual(len(clouds), 2)
 
+        def spin_until(condition):
+            while not condition():
+                self.assertLess(time.monotonic(), deadline)
+                rclpy.spin_once(node, timeout_sec=0.1)
+
+        spin_until(lambda: len(clouds) > 1 and buffer.can_transform("base", clouds[-1].header.frame_id, Time()))
         header = clouds[-1].header
         transform = buffer.lookup_transform("base", header.frame_id, header.stamp).transform
         turn, place = transform.rotation, transform.translation
@@ -64,7 +70,14 @@ class TestOutsideClient(unittest.TestCase):
         self.assertLess(np.median(KDTree(truth).query(points)[0]), 0.01)
         without_ros = reconstruct(open_capture(Path(folder.name, "scan.npz"))).objects[0].points
         self.assertLess(np.mean(KDTree(without_ros).query(points)[0]), 1e-4)
-        self.assertTrue(buffer.can_transform("base", "radar_rx0", rclpy.time.Time()))
+
+        # /tf is volatile, and the first replay may have ended before the listener was discovered.
+        action = ActionClient(node, Scan, "/cell/radar/scan")
+        spin_until(action.server_is_ready)
+        spin_until((goal := action.send_goal_async(Scan.Goal())).done)
+        spin_until((outcome := goal.result().get_result_async()).done)
+        self.assertEqual(outcome.result().result.status.state, "done")
+        self.assertTrue(buffer.can_transform("base", "radar_rx0", Time()))
 
 
 @launch_testing.post_shutdown_test()

@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
         write_poses(arguments.output, raster.poses)
     print(f"{_describe(raster)}, at {raster.speed:.3g} m/s and z = {raster.positions[0, 2]:g} m")
     if arguments.row_step < 2:
-        print(f"shorter, with --row-step 2: {_describe(plan(2))}, and is a little less accurate")
+        print(f"shorter, with --row-step 2: {_describe(plan(2))}, at a small cost in accuracy")
     print("volume:", *(f"{value:g}" for value in raster.volume))
     print(
         f"wrote {len(raster.positions)} waypoints to {arguments.output}"
