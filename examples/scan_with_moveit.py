@@ -17,8 +17,8 @@ from rclpy.action import ActionClient
 from rclpy.duration import Duration
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
-from waveformer_ros.action import Scan
 
+from waveformer_ros.action import Scan
 from waveformer_ros.nodes.conversions import to_pose
 from waveformer_ros.radar.pose_tables import read_poses
 

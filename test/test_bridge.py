@@ -16,9 +16,9 @@ from builtin_interfaces.msg import Duration
 from scipy.spatial.transform import Rotation
 from targets import free_ports
 from tf2_msgs.msg import TFMessage
+
 from waveformer_ros.action import Scan
 from waveformer_ros.msg import Status
-
 from waveformer_ros.nodes import topics
 from waveformer_ros.nodes.conversions import header_at, to_transform
 from waveformer_ros.nodes.emulator import Arm

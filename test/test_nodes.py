@@ -29,9 +29,9 @@ from rclpy.serialization import deserialize_message
 from rosbags.rosbag2 import Reader
 from scipy.spatial import KDTree
 from std_msgs.msg import Header
+
 from waveformer_ros.action import Scan
 from waveformer_ros.msg import Measurements, Status
-
 from waveformer_ros.nodes import topics
 from waveformer_ros.nodes.bridge import WINDOW
 from waveformer_ros.nodes.conversions import to_measurements

@@ -18,8 +18,8 @@ from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import PointField
 from std_msgs.msg import Header
 from std_srvs.srv import Empty
-from waveformer_ros.msg import Status
 
+from waveformer_ros.msg import Status
 from waveformer_ros.nodes import topics
 from waveformer_ros.nodes.conversions import from_candidates, to_candidates
 from waveformer_ros.results import Candidate, Health, Panel, Proposal, Shape, View
