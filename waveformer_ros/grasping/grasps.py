@@ -109,10 +109,11 @@ def _close_jaws(
         left, right = y.min(1, where=between, initial=0), y.max(1, where=between, initial=0)
 
     facts = np.c_[surface.points - surface.points.mean(0), surface.normals, surface.sigma]
-    contacts = []
+    contacts, breadths = [], []
     for depth, outward in ((y - left[:, None], -rotations[..., 1]), (right[:, None] - y, rotations[..., 1])):
-        touching = between & (outward.astype(np.float32) @ surface.normals.T > 0)
-        weights = np.exp(-np.abs(depth) / _SOFTNESS) * touching
+        facing = outward.astype(np.float32) @ surface.normals.T
+        weights = np.exp(-np.abs(depth) / _SOFTNESS) * (between & (facing > 0))
+        breadths.append((weights * (facing > 0.9)).sum(1))
         contacts.append(weights @ facts / np.maximum(weights.sum(1, keepdims=True), 1e-9))
     first, second = contacts
     # Soft pads touch over a patch, which forgives some of the sideways offset between its two centres.
@@ -127,6 +128,9 @@ def _close_jaws(
     firm = _chance((engaged - 0.001) / (1.5 * sigma))
     measured = (between @ surface.measured) / np.maximum(between.sum(1), 1)
     trust = (0.85 + 0.15 * np.sqrt(measured)) / (1 + (sigma / 0.012) ** 2) * (1 - 0.3 * np.exp(-width / 0.01))
+    # Pads that lie flat on broad patches hold even where the shape's details are wrong.
+    breadth = np.minimum(*breadths) + 0.1
+    trust *= (breadth / breadth.max()) ** 0.6
     return positions + rotations[..., 1] * ((left + right) / 2)[:, None], width, antipodal * firm * trust
 
 

@@ -169,7 +169,8 @@ def _lid(layer: Layer, layers: list[Layer], cells: Cells) -> np.ndarray:
         if (whole and below < 0.03 and strength > 0.2 * own) or strength > own * (1 if abs(below) < 0.045 else 15):
             return lit & False
         if whole and below >= 0.03:
-            seen_through.append(np.median(echo[lit]) > 0.5 * np.median(echo[~lit & (echo > 0)]))
+            beside = echo[~lit & (echo > 0)]
+            seen_through.append(beside.size > 0 and np.median(echo[lit]) > 0.5 * np.median(beside))
     return lit & (seen_through[0] if seen_through else area > 2 * MIN_AREA)
 
 
