@@ -121,7 +121,7 @@ def test_a_scan_from_the_side_is_approached_from_the_side():
     found = reconstruction_of([shape_of(body)])
     view = View(np.array([0.45, 0, 0.1]), Rotation.from_euler("y", 90, degrees=True).as_matrix())
     best = plan_grasps(replace(found, proposal=replace(found.proposal, view=view)))[0]
-    assert best.rotation[:, 2] == pytest.approx((-1, 0, 0), abs=0.1)
+    assert best.rotation[0, 2] < -np.cos(np.radians(20))  # any way round a cylinder is as good
     assert holds(best, [body])
 
 

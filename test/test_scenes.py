@@ -97,9 +97,24 @@ def test_a_given_support_sets_the_thickness_and_a_wrong_one_is_refused():
         reconstructed(scene, Settings(support_height=-320))
 
 
-def test_late_stamps_are_found():
+@pytest.mark.parametrize("changes", [{}, {"row_step": 2}, {"wander": 0.001}], ids=["dense", "sparse", "uneven"])
+def test_a_faint_ball_in_plain_sight_with_no_sheet_to_calibrate_on(changes):
+    scene = replace(scene_of([BALL], "bare"), materials=(Material(-0.2, diffuse=0.1),), floor=None)
+    result = reconstructed(scene, **changes)
+    assert [f_score(shape, scene.objects[0]) > 0.7 for shape in result.objects] == [True]
+    assert result.proposal.panels == ()
+
+
+def test_slanting_walls_between_sparse_rows_are_no_delay():
+    for seed in range(3):
+        capture = simulate(scene_of([], "carton", seed), replace(RIG, aperture=(0.36, 0.36), row_step=3))
+        assert observe(Scan.of(capture)).delay == 0
+
+
+@pytest.mark.parametrize("row_step", [1, 2])
+def test_late_stamps_are_found(row_step):
     scene = scene_of([BALL], "cover")
-    result = reconstructed(scene, delay=0.012)
+    result = reconstructed(scene, delay=0.012, row_step=row_step)
     assert result.proposal.health.delay == pytest.approx(0.012, abs=0.0005)
     assert f_score(result.objects[0], scene.objects[0]) > 0.85
 
@@ -123,6 +138,12 @@ def test_nothing_is_found_where_nothing_is(setting, noise):
 def test_an_inadequate_scan_is_neither_empty_nor_a_shape(bodies, changes, cause):
     with pytest.raises(InadequateScanError, match=cause):
         reconstructed(scene_of(bodies, "box"), **changes)
+
+
+@pytest.mark.parametrize("bodies", [[], [BRICK, BALL]], ids=["none", "two"])
+def test_rows_three_apart_cannot_count_objects(bodies):
+    with pytest.raises(InadequateScanError, match="only a single one"):
+        reconstructed(scene_of(bodies, "box"), row_step=3)
 
 
 def test_uneven_rows_are_refused_where_one_receiver_cannot_cancel_their_ghosts():

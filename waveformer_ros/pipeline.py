@@ -16,7 +16,7 @@ from waveformer_ros.results import Candidate, Health, Proposal, Reconstruction
 from waveformer_ros.selection.choice import select
 from waveformer_ros.settings import Settings
 from waveformer_ros.surfaces.adequacy import check_sweep
-from waveformer_ros.surfaces.credibility import check_empty, check_explained
+from waveformer_ros.surfaces.credibility import check_count, check_empty, check_explained
 from waveformer_ros.surfaces.observation import Observation, observe
 from waveformer_ros.surfaces.panels import panels
 
@@ -43,6 +43,7 @@ def complete(observation: Observation, settings: Settings) -> Proposal:
         objects = complete_solids(network, observation, support)
     else:
         objects = _as_the_paper(network, observation)
+    check_count(observation.ghosts, len(objects))
     health = observation.health()
     if objects:
         points = np.vstack([candidate.shape.points for candidates in objects for candidate in candidates])

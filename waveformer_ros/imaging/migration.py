@@ -106,6 +106,23 @@ def _cancelled(images: torch.Tensor, ghosts: list[torch.Tensor], sigma: float) -
     return images
 
 
+def without_leak(spectrum: Spectrum, bounds: np.ndarray) -> Spectrum:
+    """Take the true echoes out of the first difference, where no sheet has made the receivers agree.
+
+    Their ratio to the image is the same everywhere, and ghosts lie to either side of it, so it is the median.
+    """
+    if not spectrum.ghosts:
+        return spectrum
+    plain, (first, *rest) = replace(spectrum, ghosts=()), spectrum.ghosts
+    coarse, z = [each.halved() for each in (plain, first)], np.arange(bounds[0, 2], bounds[1, 2], 0.025)
+    image, difference = (each.focus(z, each.window(*bounds))[0] for each in coarse)
+    strength, beat = (blur(maps.sum(0), 2).ravel() for maps in (power(image), difference * image.conj()))
+    ratios, order = (beat.imag / (strength + 1e-30)).sort()
+    shares = (strength[order] / (strength.max() + 1e-30)).square().cumsum(0)
+    leak = ratios[torch.searchsorted(shares, shares[-1] / 2)]
+    return replace(spectrum, ghosts=(replace(first, waves=first.waves - 1j * leak * plain.waves), *rest))
+
+
 def migrate(aperture: Aperture, cell: float, extent: np.ndarray, device: str = "cpu", differences: int = 0) -> Spectrum:
     """The spectrum on a grid between the two corners of `extent`, which must hold the aperture.
 

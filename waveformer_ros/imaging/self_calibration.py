@@ -10,6 +10,8 @@ from waveformer_ros.imaging.aperture import MIN_FRAMES, Aperture
 from waveformer_ros.imaging.cells import Cells
 from waveformer_ros.radar.ranges import phasor
 
+TRACE = 0.03
+"""What never changes, and is under this share of the leakage, belongs to it."""
 MAX_SHIFT = 0.03
 """The furthest that the arm may move during the delay."""
 
@@ -36,13 +38,22 @@ def remove_leakage(aperture: Aperture) -> None:
         phasor(np.outer(np.linspace(-0.035, 0.035, 15), aperture.k)), full_matrices=False
     )
     near = shapes[strength > 0.03 * strength[0]]
+    steering = phasor(-np.outer(aperture.k, np.linspace(0.12, 0.8 * aperture.reach, 80))) / len(aperture.k) ** 0.5
     for frames in by_transmitter(aperture):
         # The leakage was not really moved when the antennas were moved to the plane.
         lift = (aperture.positions[frames, 0, 2] - aperture.plane).astype(np.float32)
         moved = phasor(lift[:, None, None] * -aperture.k.astype(np.float32))
         signals = aperture.signals[frames]
         chosen = sample(slice(0, len(signals)), 6000)
-        signals -= (signals[chosen] * moved[chosen].conj()).mean(0) @ near.conj().T @ near * moved
+        still = signals[chosen] * moved[chosen].conj()
+        leakage = still.mean(0) @ near.conj().T @ near
+        # The gate smears a trace of it over all ranges. With no sheet in view, that would be taken for one.
+        early, late = (median(half) - leakage for half in np.array_split(still, 2))
+        size = np.linalg.norm(trace := (early + late) / 2)
+        is_level_sheet = np.linalg.norm(trace @ steering, axis=0).max() > 0.5 * size
+        if np.linalg.norm(early - late) < size < TRACE * np.linalg.norm(leakage) and not is_level_sheet:
+            leakage += trace
+        signals -= leakage * moved
 
 
 def align_receivers(aperture: Aperture) -> np.ndarray:

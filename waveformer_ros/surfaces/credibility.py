@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from waveformer_ros.errors import InadequateScanError
 from waveformer_ros.imaging.aperture import Aperture
+from waveformer_ros.imaging.sampling import CLOSE, Ghosts
 from waveformer_ros.surfaces.adequacy import MIN_COVERAGE, volume_seen
 from waveformer_ros.surfaces.clearing import Cleared
 from waveformer_ros.surfaces.survey import Survey
@@ -70,6 +71,15 @@ def check_echoes(cleared: Cleared, seen: Survey) -> None:
             f"the scan is out of focus: {share:.0%} of the echoes' energy comes to a focus, and {MIN_FOCUS:.0%} must. "
             "Check that the poses are good to 0.2 mm and on the radar's clock, that the sweep and the path bias are "
             "right, and that nothing moved"
+        )
+
+
+def check_count(ghosts: Ghosts, count: int) -> None:
+    """Between very sparse rows a faint object can vanish, and a ghost can pass for a second one."""
+    if ghosts.differences > 1 and count != 1:
+        raise InadequateScanError(
+            f"the scan is too sparse to be sure of {count} objects: rows over {0.5 / CLOSE:.1f} wavelengths apart "
+            "show only a single one. Scan closer rows"
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from waveformer_ros.imaging.aperture import Aperture
-from waveformer_ros.imaging.migration import Spectrum, migrate
+from waveformer_ros.imaging.migration import Spectrum, migrate, without_leak
 from waveformer_ros.imaging.sampling import Ghosts, find_ghosts
 from waveformer_ros.imaging.scan import Scan
 from waveformer_ros.results import Health, Image
@@ -63,6 +63,7 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
     if whole:
         adequacy.check_aperture(aperture, ghosts)
     spectrum = migrate(aperture, CELL, aperture.footprint + np.array([[-0.03], [0.03]]), device, ghosts.differences)
+    spectrum = spectrum if cleared.sheets else without_leak(spectrum, aperture.bounds)
     seen, notes = survey(spectrum, aperture, cleared.sheets), []
     if whole:
         check_echoes(cleared, seen)
@@ -88,16 +89,15 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
 
 
 def _remains(seen: Survey, aperture: Aperture, share: float) -> np.ndarray:
-    """The patches that may be what cancelling left of a ghost: far weaker than something in line with them."""
+    """The echoes that may be what cancelling left of a ghost: far weaker than something in line with them."""
     way = aperture.baselines[0, -1, :2] - aperture.baselines[0, 0, :2]
     way /= np.linalg.norm(way)
     across = seen.y * way[0] - seen.x[:, None] * way[1]
     lines = ((across - across.min()) / (seen.x[1] - seen.x[0])).astype(int)
     power, loudest = seen.power * seen.found, np.zeros(lines.max() + 1)
     np.maximum.at(loudest, lines, power)
-    labels, _ = ndimage.label(ndimage.binary_dilation(seen.found, iterations=2))
     own = power > share * ndimage.maximum_filter1d(loudest, 11)[lines]
-    return seen.found & ~np.isin(labels, labels[own])
+    return seen.found & ~ndimage.binary_dilation(own, iterations=4)
 
 
 def _without_ghosts(seen: Survey, sine: np.ndarray, distance: float) -> Survey:

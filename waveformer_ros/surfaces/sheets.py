@@ -16,6 +16,7 @@ from waveformer_ros.imaging.self_calibration import by_transmitter, median, samp
 from waveformer_ros.radar.ranges import phasor
 from waveformer_ros.surfaces.sheet_search import find_sheets, smooth
 
+NEAREST = 0.1
 GAPS = np.arange(0.02, 0.3, 0.004)
 """Echoes from these distances to one side of a sheet are kept out of its estimate."""
 
@@ -57,11 +58,17 @@ def remove_sheets(aperture: Aperture, slants: np.ndarray) -> list[Sheet]:
     """
     cells = Cells(aperture.xy, aperture.footprint, 1.6 * aperture.wavelength)
     counts = cells.sum()
-    found = find_sheets(aperture, cells, counts)
-    sheets = _subtract(aperture, cells, counts, found) if found else []
+    found = sorted(find_sheets(aperture, cells, counts), key=_is_leakage)
+    sheets = _subtract(aperture, cells, counts, found) if found and not _is_leakage(found[0]) else []
     if not sheets:
         aperture.signals[...] *= phasor(slants)[aperture.antennas][..., None]
     return sorted(sheets, key=lambda sheet: -sheet.level)
+
+
+def _is_leakage(found: tuple[np.ndarray, np.ndarray]) -> bool:
+    """What is left of the leakage is subtracted like a sheet, but says nothing of the receivers' gains."""
+    ranges, lit = found
+    return bool(np.median(ranges[lit]) < NEAREST)
 
 
 def restore(spectrum: Spectrum, sheet: Sheet) -> Spectrum:
@@ -104,8 +111,8 @@ def _subtract(
     distances = np.array([np.median(grid[lit]) for grid, lit in found])
     strengths = distances * [np.median(np.abs(grid[lit])) for grid, (_, lit) in zip(grids, found, strict=True)]
     # Nearer and fainter ones are remains of the leakage, and further ones have no object beside them.
-    beside = (distances > 0.1) & (distances < aperture.plane - aperture.bounds[0, 2] + 0.05)
-    box = sorted(np.flatnonzero(beside & (strengths > 0.1 * strengths.max())), key=distances.__getitem__)
+    beside = (distances > NEAREST) & (distances < aperture.plane - aperture.bounds[0, 2] + 0.05)
+    box = sorted(np.flatnonzero(beside & (strengths > 0.1 * strengths.max())).tolist(), key=distances.__getitem__)
     for n in box:
         own = left * waves[n].conj()
         side = _side_of_objects(own, k) if len(box) == 1 else -1 if n == box[-1] else 1

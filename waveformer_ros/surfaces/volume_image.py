@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from waveformer_ros.errors import InputError
 from waveformer_ros.imaging.aperture import Aperture
-from waveformer_ros.imaging.migration import migrate
+from waveformer_ros.imaging.migration import migrate, without_leak
 from waveformer_ros.imaging.sampling import find_ghosts
 from waveformer_ros.imaging.scan import Scan, corners
 from waveformer_ros.radar.ranges import phasor
@@ -22,7 +22,8 @@ MAX_VOXELS = 200_000_000
 
 def volume_image(scan: Scan, device: str = "cpu") -> Image:
     """Calibrated, and with the sheets removed."""
-    aperture = clear(scan).aperture
+    cleared = clear(scan)
+    aperture = cleared.aperture
     if scan.volume is None:
         aperture = _bounded(aperture)
     if np.abs(aperture.baselines[0]).max() ** 2 > 0.1 * aperture.wavelength * (
@@ -47,6 +48,7 @@ def volume_image(scan: Scan, device: str = "cpu") -> Image:
         device,
         find_ghosts(aperture).differences,
     )
+    spectrum = spectrum if cleared.sheets else without_leak(spectrum, aperture.bounds)
     image = spectrum.image(
         np.arange(low[2], high[2] + DEPTH_STEP / 2, DEPTH_STEP), spectrum.window(low - cell / 2, high + cell / 2)
     )
