@@ -17,6 +17,8 @@ from waveformer_ros.training.batches import Batches
 
 HELD_OUT_SCENES = 400
 COVERAGE = 0.9
+STRETCHED_TO = 0.925
+"""Training scenes hold smaller objects than full-size scans do, on which the same bounds cover a little less."""
 DEPTH = 4
 
 
@@ -56,7 +58,7 @@ def validate(network: HeightNet, examples: list[dict]) -> dict[str, float]:
         network.stretch.fill_(1)
         needed = errors / error_bounds(network, features, measured)
         for seen in np.unique(measured):
-            network.stretch[int(seen)] = float(np.quantile(needed[measured == seen], COVERAGE))
+            network.stretch[int(seen)] = float(np.quantile(needed[measured == seen], STRETCHED_TO))
     return {
         "f5": float(np.mean([s.f5 for s in scores])),
         "chamfer_mm": 1000 * float(np.mean([s.chamfer for s in scores])),
