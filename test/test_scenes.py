@@ -105,6 +105,12 @@ def test_a_faint_ball_in_plain_sight_with_no_sheet_to_calibrate_on(changes):
     assert result.proposal.panels == ()
 
 
+def test_a_dull_slab_is_found_by_its_shadow():
+    scene = scene_of([Body(*block(np.array([0.14, 0.12, 0.03]), 0.002)).moved([0, 0, 0.015])], "box")
+    (shape,) = reconstructed(replace(scene, materials=(Material(-0.05),), penumbra=0.5, spread=1, corner=0)).objects
+    assert np.ptp(shape.points[:, :2], axis=0) == pytest.approx((0.14, 0.12), abs=0.025)
+
+
 def test_slanting_walls_between_sparse_rows_are_no_delay():
     for seed in range(3):
         capture = simulate(scene_of([], "carton", seed), replace(RIG, aperture=(0.36, 0.36), row_step=3))

@@ -24,7 +24,7 @@ def evidence_with(observation: Observation, support: np.ndarray | None, margin: 
 
 def complete_solids(network: HeightNet, observation: Observation, support: np.ndarray | None) -> Objects:
     """One candidate an object: heights are measured, so there is no offset to choose."""
-    for margin in (MARGIN, 3 * MARGIN):
+    for margin in (MARGIN, 3 * MARGIN, 6 * MARGIN):
         evidence = evidence_with(observation, support, margin)
         completion = predict(network, evidence, views=4 if evidence.maps[0].numel() <= 80**2 else 2)
         masks = _witnessed(completion, observation)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
+from waveformer_ros.imaging import heights
 from waveformer_ros.imaging.aperture import Aperture
 from waveformer_ros.imaging.migration import Spectrum, migrate, without_leak
 from waveformer_ros.imaging.sampling import Ghosts, find_ghosts
@@ -17,7 +18,9 @@ from waveformer_ros.surfaces.evidence import CELL, Evidence, gather, window_roun
 from waveformer_ros.surfaces.survey import Survey, survey
 
 REMAINS = 0.015
-"""A cancelled ghost keeps less than this share of its object's power, for each difference that it took."""
+"""A cancelled ghost keeps less than this share of its object's power, for each difference that it took,"""
+UNDER_GHOST = 0.15
+"""or than this share where the receivers' difference shows that a stronger ghost was."""
 MARGIN = 0.024
 """How far an object may reach past its echo before the maps must be widened."""
 
@@ -75,7 +78,7 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
         notes.append(
             "the floor is too far down to be what the objects stand on: give the support's height if you know it"
         )
-    if ghosts.differences and (remains := _remains(seen, aperture, REMAINS * ghosts.differences)).any():
+    if spectrum.ghosts and seen.found.any() and (remains := _remains(seen, aperture, spectrum)).any():
         seen = replace(seen, found=seen.found & ~remains)
         notes.append("faint echoes in line with strong ones were taken for the ghosts of sparse rows, and left out")
     if ghosts.lasting is not None and seen.found.any():
@@ -88,8 +91,12 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
     return Observation(aperture, spectrum, seen, scan.frames, cleared.delay, ghosts, tuple(notes))
 
 
-def _remains(seen: Survey, aperture: Aperture, share: float) -> np.ndarray:
+def _remains(seen: Survey, aperture: Aperture, spectrum: Spectrum) -> np.ndarray:
     """The echoes that may be what cancelling left of a ghost: far weaker than something in line with them."""
+    ghosts, z = spectrum.ghosts[0].halved(), np.arange(seen.height(0.01) - 0.01, seen.height(0.99) + 0.02, 0.025)
+    window = ghosts.window(np.array([seen.x[0], seen.y[0]]), np.array([seen.x[-1], seen.y[-1]]))
+    haunted = heights.blur(heights.power(ghosts.focus(z, window)[0]), 1.5).amax(0).cpu().numpy() > 0.3 * seen.power
+    share = np.where(haunted, UNDER_GHOST, REMAINS * len(spectrum.ghosts))
     way = aperture.baselines[0, -1, :2] - aperture.baselines[0, 0, :2]
     way /= np.linalg.norm(way)
     across = seen.y * way[0] - seen.x[:, None] * way[1]

@@ -17,6 +17,7 @@ from waveformer_ros.radar.ranges import phasor
 from waveformer_ros.surfaces.sheet_search import find_sheets, smooth
 
 NEAREST = 0.1
+DARK = 0.35
 GAPS = np.arange(0.02, 0.3, 0.004)
 """Echoes from these distances to one side of a sheet are kept out of its estimate."""
 
@@ -38,7 +39,16 @@ class Sheet:
     def near_edge(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """(X, Y): within about 25 mm of where it ends."""
         edge = ndimage.binary_dilation(self.lit, iterations=4) & ~ndimage.binary_erosion(self.lit, iterations=4)
-        return edge[np.ix_(np.searchsorted(self.x[1:], x), np.searchsorted(self.y[1:], y))]
+        return self._at(edge, x, y)
+
+    def shadows(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """(X, Y): the dark patches that it surrounds."""
+        size = np.abs(self.amplitudes)
+        bright = self.lit & (size > DARK * np.median(size[self.lit]))
+        return self._at(ndimage.binary_fill_holes(bright) & self.lit & ~bright, x, y)
+
+    def _at(self, values: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return values[np.ix_(np.searchsorted(self.x[1:], x), np.searchsorted(self.y[1:], y))]
 
     @property
     def level(self) -> float:

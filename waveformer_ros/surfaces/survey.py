@@ -100,6 +100,18 @@ class _Look:
 
 
 def survey(spectrum: Spectrum, aperture: Aperture, sheets: list[Sheet]) -> Survey:
+    seen = _by_echoes(spectrum, aperture, sheets)
+    if not seen.floor:
+        return seen
+    # The middle of a wide shadow is subtracted with the floor, and a dull object shows little else.
+    shadows = seen.floor.shadows(seen.x, seen.y) & ~seen.found
+    if seen.walls:
+        shadows &= seen.walls.clearance(seen.x, seen.y) > 2 * THICKNESS
+    heights = np.where(shadows, seen.floor.height(seen.x[:, None], seen.y), seen.heights)
+    return replace(seen, found=seen.found | shadows, heights=heights, power=seen.power + 1e-30)
+
+
+def _by_echoes(spectrum: Spectrum, aperture: Aperture, sheets: list[Sheet]) -> Survey:
     spectrum = spectrum.halved()
     look = _Look(spectrum, aperture, sheets, sigma=1.5)
     bottom, top = aperture.bounds[:, 2]
