@@ -129,7 +129,7 @@ def test_a_chirp_that_straddles_a_pause_is_kept_with_its_own_stamp(radar_pauses)
 def test_any_datagrams_give_whole_chirps_with_rising_stamps(datagrams):
     stream = Stream(some_chirps(samples=2))
     for at, datagram in enumerate(datagrams):
-        stream.add(datagram, at * 0.01)
+        stream.add(datagram, at * 0.01 + at // 4)
         assert dca1000.parse_reply(datagram) is None or len(datagram) == 8
         assert dca1000.parse_request(datagram) is None or len(datagram) >= 8
     stream.flush()

@@ -72,7 +72,8 @@ def check_aperture(aperture: Aperture, ghosts: Ghosts) -> None:
             f"{MIN_ANGLE * depth:.2f} m each way. Scan a larger area, or from nearer"
         )
     wavelength = 1000 * aperture.wavelength
-    for sine, limit in zip((ghosts.cancellable, ghosts.lasting), MAX_ROW_STEP, strict=True):
+    one_difference = aperture.signals.shape[1] < 3
+    for sine, limit in ((ghosts.cancellable, MAX_ROW_STEP[one_difference]), (ghosts.lasting, MAX_ROW_STEP[1])):
         if sine is not None and (step := 0.5 / np.linalg.norm(sine)) > limit:
             raise InadequateScanError(
                 f"the scan is too sparse: its rows or frames are {step * wavelength:.1f} mm apart, and the limit is "
