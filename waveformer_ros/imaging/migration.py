@@ -106,13 +106,11 @@ def _cancelled(images: torch.Tensor, ghosts: list[torch.Tensor], sigma: float) -
     return images
 
 
-def without_leak(spectrum: Spectrum, bounds: np.ndarray) -> Spectrum:
+def _without_leak(spectrum: Spectrum, bounds: np.ndarray) -> Spectrum:
     """Take the true echoes out of the first difference, where no sheet has made the receivers agree.
 
     Their ratio to the image is the same everywhere, and ghosts lie to either side of it, so it is the median.
     """
-    if not spectrum.ghosts:
-        return spectrum
     plain, (first, *rest) = replace(spectrum, ghosts=()), spectrum.ghosts
     coarse, z = [each.halved() for each in (plain, first)], np.arange(bounds[0, 2], bounds[1, 2], 0.025)
     image, difference = (each.focus(z, each.window(*bounds))[0] for each in coarse)
@@ -123,15 +121,24 @@ def without_leak(spectrum: Spectrum, bounds: np.ndarray) -> Spectrum:
     return replace(spectrum, ghosts=(replace(first, waves=first.waves - 1j * leak * plain.waves), *rest))
 
 
-def migrate(aperture: Aperture, cell: float, extent: np.ndarray, device: str = "cpu", differences: int = 0) -> Spectrum:
+def migrate(
+    aperture: Aperture,
+    cell: float,
+    extent: np.ndarray,
+    device: str = "cpu",
+    differences: int = 0,
+    calibrated: bool = True,
+) -> Spectrum:
     """The spectrum on a grid between the two corners of `extent`, which must hold the aperture.
 
-    Its images have ghosts cancelled by that many `differences` between the receivers.
+    Its images have ghosts cancelled by that many `differences` between the receivers, which a sheet has `calibrated`
+    or not.
     """
     spectrum, *ghosts = (
         _transform(aperture, each, cell, extent, device) for each in sampling.weights(aperture, differences)
     )
-    return replace(spectrum, ghosts=tuple(ghosts))
+    spectrum = replace(spectrum, ghosts=tuple(ghosts))
+    return _without_leak(spectrum, aperture.bounds) if ghosts and not calibrated else spectrum
 
 
 def _transform(aperture: Aperture, weights: np.ndarray, cell: float, extent: np.ndarray, device: str) -> Spectrum:

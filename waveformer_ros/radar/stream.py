@@ -9,6 +9,8 @@ from waveformer_ros.radar.chirps import Chirps, Echoes
 from waveformer_ros.radar.dca1000 import PAYLOAD_BYTES, Packet, parse_packet
 from waveformer_ros.radar.stamps import StampFit
 
+_NO_CHIRP = -1, 0.0
+
 
 class Stream:
     """After a pause the radar may have been restarted, and the card too: the stamps are then fitted afresh."""
@@ -23,7 +25,7 @@ class Stream:
         self._fit = StampFit()
         self._stamped: list[tuple[np.ndarray, bytes, np.ndarray]] = []
         self._last_stamp = -np.inf
-        self._straddling: tuple[int, float] | None = None  # the number and stamp of a chirp begun before a pause
+        self._straddling = _NO_CHIRP  # the number and stamp of a chirp begun before a pause
         self._sidedness: sidedness.Sidedness | None = None
 
     def add(self, datagram: bytes, arrival: float) -> None:
@@ -65,8 +67,8 @@ class Stream:
         self.flush()
         if packet.offset < min(self._assembler.position, WINDOW * PAYLOAD_BYTES):
             self._assembler.finish()
-            self._assembler, self._straddling = Assembler(self._chirps.wire.chirp_bytes, self.counters), None
-        elif (number := self._assembler.begun) is not None and number != (self._straddling or [None])[0]:
+            self._assembler, self._straddling = Assembler(self._chirps.wire.chirp_bytes, self.counters), _NO_CHIRP
+        elif (number := self._assembler.begun) is not None and number != self._straddling[0]:
             self._straddling = number, self._fit.stamps(self._chirps.times(np.array([number])))[0]
         self._fit = StampFit()
 
@@ -77,7 +79,7 @@ class Stream:
             numbers, data = self._assembler.take()
             if len(numbers):
                 stamps = self._fit.stamps(self._chirps.times(numbers))
-                if self._straddling and numbers[0] == self._straddling[0]:
+                if numbers[0] == self._straddling[0]:
                     stamps[0] = self._straddling[1]
                 # A fresh fit must not turn time back.
                 ticks = 1e-6 * np.arange(1, len(stamps) + 1)

@@ -15,9 +15,11 @@ MIN_ANGLE = 0.35
 """The aperture's shorter side over the depth of the volume's middle."""
 MIN_COVERAGE = 0.8
 MIN_SIDE = 0.02
-MAX_HAZE = (0.5, 0.06)
-MAX_ROW_STEP = (4.3, 2.4)
-"""Wavelengths. Both limits are for ghosts that the receivers can cancel, and for those that they cannot."""
+MAX_HAZE = 0.5
+MAX_LASTING_HAZE = 0.06
+MAX_ROW_STEP = 4.3
+MAX_PLAIN_ROW_STEP = 2.4
+"""Wavelengths, with and without three or more receivers across the rows."""
 
 
 def check_sweep(sweep: Sweep) -> None:
@@ -72,14 +74,14 @@ def check_aperture(aperture: Aperture, ghosts: Ghosts) -> None:
             f"{MIN_ANGLE * depth:.2f} m each way. Scan a larger area, or from nearer"
         )
     wavelength = 1000 * aperture.wavelength
-    one_difference = aperture.signals.shape[1] < 3
-    for sine, limit in ((ghosts.cancellable, MAX_ROW_STEP[one_difference]), (ghosts.lasting, MAX_ROW_STEP[1])):
+    widest = MAX_ROW_STEP if aperture.signals.shape[1] >= 3 else MAX_PLAIN_ROW_STEP
+    for sine, limit in ((ghosts.cancellable, widest), (ghosts.lasting, MAX_PLAIN_ROW_STEP)):
         if sine is not None and (step := 0.5 / np.linalg.norm(sine)) > limit:
             raise InadequateScanError(
                 f"the scan is too sparse: its rows or frames are {step * wavelength:.1f} mm apart, and the limit is "
                 f"{limit * wavelength:.1f} mm. Scan closer rows, with the receivers across them"
             )
-    for haze, limit in zip((ghosts.cancellable_haze, ghosts.lasting_haze), MAX_HAZE, strict=True):
+    for haze, limit in ((ghosts.cancellable_haze, MAX_HAZE), (ghosts.lasting_haze, MAX_LASTING_HAZE)):
         if haze > limit:
             raise InadequateScanError(
                 f"the scan is too sparse in places: its uneven rows scatter {haze:.0%} of an echo's energy, and the "

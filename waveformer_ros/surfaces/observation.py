@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from waveformer_ros.imaging import heights
 from waveformer_ros.imaging.aperture import Aperture
-from waveformer_ros.imaging.migration import Spectrum, migrate, without_leak
+from waveformer_ros.imaging.migration import Spectrum, migrate
 from waveformer_ros.imaging.sampling import Ghosts, find_ghosts
 from waveformer_ros.imaging.scan import Scan
 from waveformer_ros.results import Health, Image
@@ -65,8 +65,8 @@ def observe(scan: Scan, device: str = "cpu", whole: bool = True) -> Observation:
     ghosts = find_ghosts(aperture)
     if whole:
         adequacy.check_aperture(aperture, ghosts)
-    spectrum = migrate(aperture, CELL, aperture.footprint + np.array([[-0.03], [0.03]]), device, ghosts.differences)
-    spectrum = spectrum if cleared.sheets else without_leak(spectrum, aperture.bounds)
+    extent = aperture.footprint + np.array([[-0.03], [0.03]])
+    spectrum = migrate(aperture, CELL, extent, device, ghosts.differences, calibrated=bool(cleared.sheets))
     seen, notes = survey(spectrum, aperture, cleared.sheets), []
     if whole:
         check_echoes(cleared, seen)

@@ -17,7 +17,9 @@ from waveformer_ros.radar.ranges import phasor
 from waveformer_ros.surfaces.sheet_search import find_sheets, smooth
 
 NEAREST = 0.1
+"""A nearer sheet is what is left of the leakage."""
 DARK = 0.35
+"""A shadow has less than this share of its sheet's amplitude."""
 GAPS = np.arange(0.02, 0.3, 0.004)
 """Echoes from these distances to one side of a sheet are kept out of its estimate."""
 
@@ -129,7 +131,8 @@ def _subtract(
         change = smooth(cells.sum(own @ _deaf_to(side, k)), counts, cells)
         grids[n], missed = grids[n] + change, cells.read(change)
         amplitudes[n] = amplitudes[n] + missed
-        left -= waves[n] * missed[:, None]
+        if n != box[-1]:
+            left -= waves[n] * missed[:, None]
     echoes = [
         np.multiply(w, a[:, None], out=w).reshape(aperture.signals.shape)
         for w, a in zip(waves, amplitudes, strict=True)

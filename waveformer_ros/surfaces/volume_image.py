@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from waveformer_ros.errors import InputError
 from waveformer_ros.imaging.aperture import Aperture
-from waveformer_ros.imaging.migration import migrate, without_leak
+from waveformer_ros.imaging.migration import migrate
 from waveformer_ros.imaging.sampling import find_ghosts
 from waveformer_ros.imaging.scan import Scan, corners
 from waveformer_ros.radar.ranges import phasor
@@ -47,8 +47,8 @@ def volume_image(scan: Scan, device: str = "cpu") -> Image:
         np.array([both.min(0) - margin, both.max(0) + margin]),
         device,
         find_ghosts(aperture).differences,
+        calibrated=bool(cleared.sheets),
     )
-    spectrum = spectrum if cleared.sheets else without_leak(spectrum, aperture.bounds)
     image = spectrum.image(
         np.arange(low[2], high[2] + DEPTH_STEP / 2, DEPTH_STEP), spectrum.window(low - cell / 2, high + cell / 2)
     )
