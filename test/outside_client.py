@@ -67,7 +67,7 @@ class TestOutsideClient(unittest.TestCase):
         body = scene.objects[0]
         truth, _ = sample_surface(Trimesh(body.vertices, body.faces), 16384, seed=0)
         points = points @ rotation.T + [place.x, place.y, place.z]
-        self.assertLess(np.median(KDTree(truth).query(points)[0]), 0.01)
+        self.assertGreater(np.mean(KDTree(truth).query(points)[0] < 0.005), 0.7)
         without_ros = reconstruct(open_capture(Path(folder.name, "scan.npz"))).objects[0].points
         self.assertLess(np.mean(KDTree(without_ros).query(points)[0]), 1e-4)
 

@@ -194,7 +194,7 @@ def test_the_command_serves_a_capture_to_a_radar_set_up_from_its_files(tmp_path)
 
 def test_a_simulated_scan_has_a_frame_for_each_chirp(monkeypatch):
     monkeypatch.setattr(emulated_scan, "BOX", (0.01, 0.01, 0.2))
-    capture, chirps = emulated_scan.simulated_scan(some_chirps(transmitters=(1, 3)), row_step=2)
+    capture, chirps = emulated_scan.simulated_scan(some_chirps(transmitters=(1, 3)), row_step=4)
     batch, poses = capture.whole(), Emulator(capture, chirps).poses
     np.testing.assert_allclose(poses.times, batch.stamps)
     assert np.linalg.norm(np.diff(poses.positions, axis=0), axis=1).max() < chirps.sweep.wavelength / 2

@@ -76,7 +76,7 @@ def test_two_objects_are_told_apart():
         (Settings(), {}, 0.85),
         (Settings(method="paper"), {}, 0.5),
         (Settings(), {"row_step": 2}, 0.8),
-        (Settings(), {"row_step": 4}, 0.6),
+        (Settings(), {"row_step": 4}, 0.7),
         (Settings(), {"wander": 0.0015}, 0.8),
         (Settings(), {"ripple": 0.01}, 0.8),
         (Settings(), {"mismatch": 4}, 0.85),
@@ -156,7 +156,7 @@ def test_uneven_rows_are_refused_where_one_receiver_cannot_cancel_their_ghosts()
     capture = simulate(scene_of([BRICK], "box"), replace(RIG, wander=0.002))
     batch = capture.whole()
     batch = replace(batch, signals=batch.signals[:, :1], rx_offsets=batch.rx_offsets[..., :1, :])
-    with pytest.raises(InadequateScanError, match="too sparse"):
+    with pytest.raises(InadequateScanError, match="uneven rows"):
         pipeline.reconstruct(Capture.of(capture.sweep, batch, capture.volume))
 
 
