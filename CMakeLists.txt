@@ -28,7 +28,7 @@ else()
   # The package joins the generated one of the same name, which ament_python_install_package cannot do.
   # It is installed last, so that its __init__.py replaces the generated, empty one.
   install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${package_dir} PATTERN *.pyc EXCLUDE PATTERN *.msg EXCLUDE)
-  install(FILES msg/Measurements.msg DESTINATION ${package_dir}/radar)
+  install(FILES msg/Measurements.msg DESTINATION ${package_dir}/readers)
 endif()
 
 foreach(node bridge reconstruction selection emulator)

@@ -10,7 +10,7 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
 from launch import LaunchDescription
-from waveformer_ros.nodes.lineup import lineup
+from waveformer_ros.nodes.launch_config import launch_config
 
 CONFIG = get_package_share_path("waveformer_ros") / "config"
 ARGUMENTS = {
@@ -39,7 +39,7 @@ def nodes(context):
     for file in files:
         if not file.is_file():  # launch_ros would go on without it
             raise FileNotFoundError(f"the parameter file {file} does not exist")
-    executables, overrides = lineup(given["input"], given["method"])
+    executables, overrides = launch_config(given["input"], given["method"])
     if overrides:
         files.append(file_of(overrides))
     profile = os.environ.get("FASTRTPS_DEFAULT_PROFILES_FILE", str(CONFIG / "fastdds.xml"))

@@ -26,8 +26,8 @@ from trimesh.sample import sample_surface
 from launch import LaunchDescription
 from waveformer_ros.action import Scan
 from waveformer_ros.pipeline import reconstruct
-from waveformer_ros.radar.npz import write_npz
-from waveformer_ros.radar.readers import open_capture
+from waveformer_ros.readers.formats import open_capture
+from waveformer_ros.readers.npz import write_npz
 from waveformer_ros.simulation.rig import simulate
 from waveformer_ros.simulation.scenes import demo_scene
 

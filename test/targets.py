@@ -10,12 +10,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
+from waveformer_ros.capture import SPEED_OF_LIGHT, Batch, Capture
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar import mito
-from waveformer_ros.radar.capture import SPEED_OF_LIGHT, Batch, Capture
-from waveformer_ros.radar.chirps import Chirps
-from waveformer_ros.radar.dca1000 import PAYLOAD_BYTES
+from waveformer_ros.readers import mito
 from waveformer_ros.simulation.emulator import Faults, datagrams
+from waveformer_ros.ti.chirps import Chirps
+from waveformer_ros.ti.dca1000 import PAYLOAD_BYTES
 
 POINT = np.array([0.56, 0.01, -0.15])
 SHARED = Path(__file__).parents[2] / "shared"

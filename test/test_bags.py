@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rosbags.rosbag2 import Reader, Writer
 
+from waveformer_ros.capture import Batch, Capture, Sweep
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar import bags, messages
-from waveformer_ros.radar.capture import Batch, Capture, Sweep
+from waveformer_ros.readers import bags, messages
 
 SWEEP = Sweep(77.5e9, 5.86e6, 512, 0.15)
 VOLUME = (0.0, 0.4, 0.0, 0.5, -0.5, -0.25)

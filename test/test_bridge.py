@@ -18,6 +18,7 @@ from targets import free_ports
 from tf2_msgs.msg import TFMessage
 
 from waveformer_ros.action import Scan
+from waveformer_ros.capture import Capture
 from waveformer_ros.msg import Status
 from waveformer_ros.nodes import topics
 from waveformer_ros.nodes.conversions import header_at, to_transform
@@ -25,9 +26,8 @@ from waveformer_ros.nodes.emulator import Arm
 from waveformer_ros.nodes.transforms import TransformTree
 from waveformer_ros.output.ply import cloud_table
 from waveformer_ros.pipeline import reconstruct
-from waveformer_ros.radar import messages
-from waveformer_ros.radar.capture import Capture
-from waveformer_ros.radar.poses import IDENTITY
+from waveformer_ros.readers import messages
+from waveformer_ros.readers.poses import IDENTITY
 from waveformer_ros.simulation.emulator import CARD_ADDRESS, Emulator, Faults
 
 

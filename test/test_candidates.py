@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from waveformer_ros.proposals.isosurfaces import isosurfaces, uncertainty_ratio
+from waveformer_ros.proposals.potential import path_potential
 from waveformer_ros.results import Image
-from waveformer_ros.surfaces.candidates import isosurfaces, uncertainty_ratio
-from waveformer_ros.surfaces.potential import path_potential
 
 ACROSS, DEPTHS = np.arange(-0.05, 0.05, 0.002), np.arange(-0.47, -0.33, 0.003)
 GRID = np.stack(np.meshgrid(ACROSS, ACROSS, DEPTHS, indexing="ij"), axis=-1)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from targets import point_capture
 
+from waveformer_ros.capture import Capture, Sweep, check_volume
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar.capture import Capture, Sweep, check_volume
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from hypothesis import given
 from targets import SHARED, edited, edits, fuzz, needs_shared, read_or_refuse, some_chirps
 
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar.cfg import RECOMMENDED, format_cfg, load_chirps, parse_cfg, read_cfg
+from waveformer_ros.ti.cfg import RECOMMENDED, format_cfg, load_chirps, parse_cfg, read_cfg
 
 TEXT = RECOMMENDED.read_text()
 

@@ -5,12 +5,12 @@ from pretend_cuda import PretendCuda, move
 from test_scenes import BALL, RIG, scene_of
 
 from waveformer_ros import pipeline
+from waveformer_ros.completion import networks
 from waveformer_ros.completion.checkpoints import Network
 from waveformer_ros.evaluation.metrics import distances
-from waveformer_ros.imaging.scan import Scan
+from waveformer_ros.sar.range_gate import GatedScan
 from waveformer_ros.settings import METHODS, Settings
 from waveformer_ros.simulation.rig import Rig, simulate
-from waveformer_ros.surfaces.volume_image import volume_image
 
 
 @pytest.fixture(params=["pretend", "real"])
@@ -30,7 +30,7 @@ def cuda(request, monkeypatch):
             return work()
 
     yield run
-    pipeline._network.cache_clear()
+    networks._network.cache_clear()
 
 
 @pytest.fixture(scope="module")
@@ -49,10 +49,10 @@ def test_cuda_gives_the_shape_that_the_cpu_does(cuda, capture, method):
 
 
 def test_cuda_gives_the_image_that_the_cpu_does(cuda, capture):
-    scan = Scan.of(capture, (-0.05, 0.05, -0.05, 0.05, -0.3, -0.25))
-    wanted = volume_image(scan).values
+    scan = GatedScan.of(capture, (-0.05, 0.05, -0.05, 0.05, -0.3, -0.25))
+    wanted = pipeline.image(scan).values
     np.testing.assert_allclose(
-        cuda(lambda: volume_image(scan, "cuda")).values, wanted, atol=0.01 * np.abs(wanted).max()
+        cuda(lambda: pipeline.image(scan, "cuda")).values, wanted, atol=0.01 * np.abs(wanted).max()
     )
 
 

@@ -8,20 +8,21 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from waveformer_ros import pipeline
+from waveformer_ros.calibration.target import calibrate
+from waveformer_ros.capture import Batch, Capture, Sweep
+from waveformer_ros.completion.features import extract_features
 from waveformer_ros.errors import InputError
-from waveformer_ros.imaging.backprojection import backproject
-from waveformer_ros.imaging.heights import normal_field
-from waveformer_ros.imaging.scan import Scan
-from waveformer_ros.imaging.target import calibrate
-from waveformer_ros.radar.capture import Batch, Capture, Sweep
-from waveformer_ros.radar.ranges import wavenumbers
-from waveformer_ros.radar.readers import open_capture
+from waveformer_ros.pipeline import observe
+from waveformer_ros.readers.formats import open_capture
+from waveformer_ros.sar.backprojection import backproject
+from waveformer_ros.sar.heights import normal_field
+from waveformer_ros.sar.range_gate import GatedScan
+from waveformer_ros.sar.ranges import wavenumbers
 from waveformer_ros.simulation.bodies import Body
 from waveformer_ros.simulation.procedural import ball
 from waveformer_ros.simulation.rig import Rig, simulate
 from waveformer_ros.simulation.scenes import Material, Scene, Sheet
-from waveformer_ros.surfaces.observation import observe
-from waveformer_ros.surfaces.volume_image import volume_image
 
 THREE_POINTS = Path(__file__).parents[2] / "shared/captures/three_points"
 RIG = Rig(aperture=(0.2, 0.2))
@@ -77,7 +78,7 @@ def test_backprojection_is_the_sum_over_channels_and_samples():
 )
 def test_migration_agrees_with_backprojection(rig, points, volume):
     capture = heard(points, rig, volume)
-    image = volume_image(Scan.of(capture))
+    image = pipeline.image(GatedScan.of(capture))
     some = np.s_[::2, ::2, ::2]
     direct = backproject(capture.sweep, capture.whole(), voxels(image)[some].reshape(-1, 3))
     assert coherence(direct, image.values[some].ravel()) > 0.99
@@ -85,7 +86,7 @@ def test_migration_agrees_with_backprojection(rig, points, volume):
 
 @pytest.mark.parametrize("changes", [{"ripple": 0.01}, {"tilt": 0.15}, {"wander": 0.002}, {"row_step": 2}])
 def test_points_focus_on_any_path(changes):
-    image = volume_image(Scan.of(heard(POINTS, replace(RIG, **changes))))
+    image = pipeline.image(GatedScan.of(heard(POINTS, replace(RIG, **changes))))
     assert all((np.abs(miss(image, point)) < [0.0015, 0.0015, 0.005]).all() for point in POINTS)
 
 
@@ -93,24 +94,26 @@ def test_points_focus_from_the_side():
     turn, capture = Rotation.from_euler("x", np.pi / 2), heard(POINTS)
     batch = capture.whole()
     batch = replace(batch, tx_positions=turn.apply(batch.tx_positions), rx_offsets=turn.apply(batch.rx_offsets))
-    image = volume_image(Scan.of(Capture.of(capture.sweep, batch, (-0.06, 0.06, 0.27, 0.37, -0.06, 0.06))))
+    image = pipeline.image(GatedScan.of(Capture.of(capture.sweep, batch, (-0.06, 0.06, 0.27, 0.37, -0.06, 0.06))))
     assert all((np.abs(miss(image, point)) < [0.0015, 0.0061, 0.0015]).all() for point in turn.apply(POINTS))
 
 
 def test_the_ghosts_of_sparse_rows_are_cancelled():
-    image = volume_image(Scan.of(heard(POINTS[:1], replace(RIG, row_step=2), (-0.1, 0.1, -0.03, 0.05, -0.33, -0.27))))
+    image = pipeline.image(
+        GatedScan.of(heard(POINTS[:1], replace(RIG, row_step=2), (-0.1, 0.1, -0.03, 0.05, -0.33, -0.27)))
+    )
     assert np.abs(image.values[np.abs(image.x) > 0.04]).max() < 0.1 * np.abs(image.values).max()
 
 
 def test_with_no_volume_one_is_derived():
-    image = volume_image(Scan.of(heard(POINTS, volume=None)))
+    image = pipeline.image(GatedScan.of(heard(POINTS, volume=None)))
     assert np.ptp(image.z) < 0.35
     assert all(np.linalg.norm(miss(image, point)) < 0.004 for point in POINTS)
 
 
 @pytest.mark.skipif(not THREE_POINTS.exists(), reason="the shared captures are not beside the checkout")
 def test_the_three_shared_points_focus():
-    image = volume_image(Scan.of(open_capture(next(THREE_POINTS.rglob("nlos")))))
+    image = pipeline.image(GatedScan.of(open_capture(next(THREE_POINTS.rglob("nlos")))))
     assert image.x[1] - image.x[0] <= 0.002
     for point in json.loads((THREE_POINTS / "truth.json").read_text())["points_in_robot_base_m"]:
         across, along, depth = miss(image, point)
@@ -120,7 +123,7 @@ def test_the_three_shared_points_focus():
 
 def test_batch_boundaries_do_not_change_a_scan():
     capture = heard(POINTS, Rig(aperture=(0.03, 0.03), frame_step=0.0002))
-    whole, cut = Scan(capture.sweep, VOLUME), Scan(capture.sweep, VOLUME)
+    whole, cut = GatedScan(capture.sweep, VOLUME), GatedScan(capture.sweep, VOLUME)
     whole.add(capture.whole())
     for start in range(0, capture.frames, 37):
         cut.add(capture.whole()[start : start + 37])
@@ -134,21 +137,21 @@ def test_batch_boundaries_do_not_change_a_scan():
 )
 def test_a_volume_out_of_view_is_refused(volume, cause):
     with pytest.raises(InputError, match=cause):
-        volume_image(Scan.of(heard(POINTS, Rig(aperture=(0.05, 0.05)), volume)))
+        pipeline.image(GatedScan.of(heard(POINTS, Rig(aperture=(0.05, 0.05)), volume)))
 
 
 def test_a_sphere_under_a_cover_has_radial_normals_and_its_true_height():
     centre = np.array([0, 0, -0.3])
     scene = Scene((Body(*ball(0.05)).moved(centre),), (Material(),), -0.35, lid=Sheet(-0.15, 0.2, (0.02, 0)))
-    observation = observe(Scan.of(simulate(scene, Rig(aperture=(0.26, 0.26)))))
+    observation = observe(GatedScan.of(simulate(scene, Rig(aperture=(0.26, 0.26)))))
     spectrum = observation.spectrum
     image = spectrum.image(np.array([-0.251]), spectrum.window(np.full(2, -0.01), np.full(2, 0.01)))
     radial = voxels(image) - centre
     agreement = np.sum(normal_field(image, spectrum.k.mean()) * radial, axis=-1) / np.linalg.norm(radial, axis=-1)
     assert np.degrees(np.arccos(np.median(agreement))) < 1.5
-    evidence = observation.evidence()
-    across = np.hypot(evidence.x[:, None], evidence.y)
-    wrong = evidence.heights("height")[across < 0.015] - centre[2] - np.sqrt(0.05**2 - across[across < 0.015] ** 2)
+    features = extract_features(observation)
+    across = np.hypot(features.x[:, None], features.y)
+    wrong = features.heights("height")[across < 0.015] - centre[2] - np.sqrt(0.05**2 - across[across < 0.015] ** 2)
     assert np.abs(wrong).mean() < 0.0015
 
 

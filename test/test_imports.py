@@ -11,16 +11,21 @@ PACKAGE = Path(__file__).parents[1] / "waveformer_ros"
 LAYERS = [
     {"nodes", "cli", "__init__", "__main__"},
     {"training", "evaluation"},
+    {"simulation"},
     {"output"},
-    {"pipeline"},
     {"grasping"},
+    {"pipeline"},
+    {"quality"},
     {"selection"},
     {"completion"},
-    {"surfaces"},
-    {"imaging"},
-    {"simulation"},
-    {"settings", "results"},
+    {"proposals"},
+    {"scene"},
+    {"calibration"},
+    {"sar"},
     {"radar"},
+    {"readers"},
+    {"ti"},
+    {"settings", "results", "capture"},
     {"errors", "files"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
@@ -54,4 +59,6 @@ def test_only_the_nodes_import_ros():
 
 
 def test_what_the_launch_file_imports_needs_no_venv():
-    subprocess.run([sys.executable, "-S", "-c", "import waveformer_ros.nodes.lineup"], cwd=PACKAGE.parent, check=True)
+    subprocess.run(
+        [sys.executable, "-S", "-c", "import waveformer_ros.nodes.launch_config"], cwd=PACKAGE.parent, check=True
+    )

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from targets import SHARED, needs_shared, point_capture, some_chirps
 
-from waveformer_ros.radar.layouts import LAYOUTS, Layout
-from waveformer_ros.radar.sidedness import measure_sidedness
+from waveformer_ros.ti.iq_order import measure_iq_order
+from waveformer_ros.ti.layouts import LAYOUTS, Layout
 
 
 def as_ti_documents(signals, name):
@@ -41,22 +41,22 @@ def test_every_layout_and_order_puts_a_target_at_its_range(name, receivers):
 def test_only_the_true_layout_looks_right(true):
     data = Layout(true, 4, 64).encode(1000 * point_capture(some_chirps().sweep).whole().signals)
     for name in LAYOUTS:
-        sides = measure_sidedness(Layout(name, 4, 64), data)
+        sides = measure_iq_order(Layout(name, 4, 64), data)
         assert (sides.best, sides.verdict) == (true, "right" if name == true else "wrong")
 
 
 @pytest.mark.parametrize("level", [0, 100])
 def test_noise_tells_nothing(level):
     data = np.random.default_rng(0).normal(0, level, 16 * 512).astype("<i2").tobytes()
-    assert measure_sidedness(Layout("2-lane-qi", 4, 64), data).verdict == "unclear"
+    assert measure_iq_order(Layout("2-lane-qi", 4, 64), data).verdict == "unclear"
 
 
 @needs_shared
 @pytest.mark.parametrize("number", [1, 2, 3, 4])
 def test_real_frames_are_one_sided(number):
     data = (SHARED / f"radar/awr1443_4lane/frame_{number}.bin").read_bytes()
-    assert measure_sidedness(Layout("4-lane-iq", 4, 128), data).decibels["4-lane-iq"] > 12
-    assert [measure_sidedness(Layout(name, 4, 128), data).verdict for name in LAYOUTS] == ["right"] + ["wrong"] * 5
+    assert measure_iq_order(Layout("4-lane-iq", 4, 128), data).decibels["4-lane-iq"] > 12
+    assert [measure_iq_order(Layout(name, 4, 128), data).verdict for name in LAYOUTS] == ["right"] + ["wrong"] * 5
 
 
 def test_encoding_clips_rather_than_wraps():

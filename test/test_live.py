@@ -15,18 +15,18 @@ import numpy as np
 import pytest
 from targets import coherence, free_ports, point_capture, point_echoes, some_chirps
 
+from waveformer_ros.capture import Batch, Capture
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar import dca1000
-from waveformer_ros.radar.capture import Batch, Capture
-from waveformer_ros.radar.card import Card, bound_socket
-from waveformer_ros.radar.cfg import format_cfg, load_chirps, read_cfg
-from waveformer_ros.radar.dca1000 import Command
-from waveformer_ros.radar.live import LiveRadar
-from waveformer_ros.radar.npz import write_npz
-from waveformer_ros.radar.parameters import read_parameters
-from waveformer_ros.radar.pose_tables import read_poses
+from waveformer_ros.readers.npz import write_npz
+from waveformer_ros.readers.parameters import read_parameters
+from waveformer_ros.readers.pose_tables import read_poses
 from waveformer_ros.simulation import emulated_scan
 from waveformer_ros.simulation.emulator import CARD_ADDRESS, Emulator, Faults
+from waveformer_ros.ti import dca1000
+from waveformer_ros.ti.card import Card, bound_socket
+from waveformer_ros.ti.cfg import format_cfg, load_chirps, read_cfg
+from waveformer_ros.ti.dca1000 import Command
+from waveformer_ros.ti.live import LiveRadar
 
 SMALL = point_capture(some_chirps().sweep)
 

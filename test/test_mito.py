@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from targets import SHARED, coherence, needs_shared, point_capture
 
+from waveformer_ros.capture import Sweep
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar import mito
-from waveformer_ros.radar.capture import Sweep
-from waveformer_ros.radar.readers import open_capture
+from waveformer_ros.readers import mito
+from waveformer_ros.readers.formats import open_capture
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from graph import WAIT
 # isort: split
 from waveformer_ros.errors import InputError
 from waveformer_ros.nodes.parameters import PARAMETERS, reference
-from waveformer_ros.radar.parameters import read_parameter_file
+from waveformer_ros.readers.parameters import read_parameter_file
 
 ROOT = Path(__file__).parents[1]
 BY_NAME = {parameter.name: parameter for group in PARAMETERS.values() for parameter in group}

@@ -37,8 +37,8 @@ from waveformer_ros.nodes.bridge import WINDOW
 from waveformer_ros.nodes.conversions import to_measurements
 from waveformer_ros.output.ply import cloud_table
 from waveformer_ros.pipeline import reconstruct
-from waveformer_ros.radar import bags, messages
-from waveformer_ros.radar.npz import write_npz
+from waveformer_ros.readers import bags, messages
+from waveformer_ros.readers.npz import write_npz
 
 PARAMETERS = {"repeat_period": 0.2, "scan_timeout": 8, "preview_period": 0.2, "grasps": 2}
 

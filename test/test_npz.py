@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from targets import POINT, coherence, edited, edits, fuzz, point_capture, read_or_refuse
 
+from waveformer_ros.capture import Capture, Sweep
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar import mito
-from waveformer_ros.radar.capture import Capture, Sweep
-from waveformer_ros.radar.npz import write_npz
-from waveformer_ros.radar.readers import open_capture
+from waveformer_ros.readers import mito
+from waveformer_ros.readers.formats import open_capture
+from waveformer_ros.readers.npz import write_npz
 
 SWEEP = Sweep(24e9, 1e8, 16, 0.1)
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from targets import edited, edits, fuzz, point_capture, read_or_refuse, some_chirps
 
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar.calibration import Calibration
-from waveformer_ros.radar.cfg import load_chirps
-from waveformer_ros.radar.parameters import read_parameters
+from waveformer_ros.readers.calibration_file import Calibration
+from waveformer_ros.readers.parameters import read_parameters
+from waveformer_ros.ti.cfg import load_chirps
 
 TEXT = """\
 /**:

@@ -7,7 +7,7 @@ from hypothesis import given
 from targets import edited, edits, fuzz, read_or_refuse
 
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar.pickles import read_plain
+from waveformer_ros.readers.pickles import read_plain
 
 LOG = {
     "names": [np.str_("17"), "18", np.int64(19)],

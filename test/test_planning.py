@@ -4,8 +4,8 @@ from targets import some_chirps
 
 from waveformer_ros.cli import main
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar.planning import plan_raster
-from waveformer_ros.radar.pose_tables import read_poses
+from waveformer_ros.readers.pose_tables import read_poses
+from waveformer_ros.sar.planning import plan_raster
 
 
 @pytest.mark.parametrize(("size", "across"), [((0.2, 0.3, 0.1), 0), ((0.3, 0.2, 0.1), 1)])

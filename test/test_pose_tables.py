@@ -4,7 +4,7 @@ from hypothesis import given
 from targets import edited, edits, fuzz, read_or_refuse
 
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar.pose_tables import read_poses
+from waveformer_ros.readers.pose_tables import read_poses
 
 TABLE = np.array([[1.7e9 + at / 8, 0.5 + at / 100, at % 2 / 10, 0.25, 0.6, 0.8, 0, 0] for at in range(4)])
 HEADER = "time,x,y,z,qx,qy,qz,qw\n"

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.transform import Rotation, Slerp
 
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar.poses import PoseHistory
+from waveformer_ros.readers.poses import PoseHistory
 
 
 def test_poses_in_any_order_interpolate_as_scipy_does():

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from solids import brick, carton, reconstruction_of, shape_of
 
+from waveformer_ros.capture import Batch, Capture, Sweep
 from waveformer_ros.cli import main
 from waveformer_ros.errors import InadequateScanError
-from waveformer_ros.radar.capture import Batch, Capture, Sweep
-from waveformer_ros.radar.npz import write_npz
+from waveformer_ros.readers.npz import write_npz
 from waveformer_ros.settings import METHODS, Settings
 from waveformer_ros.simulation.rig import Rig, simulate
 from waveformer_ros.simulation.scenes import demo_scene

@@ -12,12 +12,12 @@ from targets import POINT, coherence, packets_of, point_capture, point_echoes, s
 
 from waveformer_ros.cli import main
 from waveformer_ros.cli.options import add_capture_arguments, capture_from
-from waveformer_ros.radar.calibration import UNCALIBRATED, Calibration
-from waveformer_ros.radar.cfg import RECOMMENDED, format_cfg
-from waveformer_ros.radar.npz import write_npz
-from waveformer_ros.radar.planning import plan_raster
-from waveformer_ros.radar.pose_tables import write_poses
-from waveformer_ros.radar.readers import open_capture
+from waveformer_ros.readers.calibration_file import UNCALIBRATED, Calibration
+from waveformer_ros.readers.formats import open_capture
+from waveformer_ros.readers.npz import write_npz
+from waveformer_ros.readers.pose_tables import write_poses
+from waveformer_ros.sar.planning import plan_raster
+from waveformer_ros.ti.cfg import RECOMMENDED, format_cfg
 
 CHIRPS = some_chirps(transmitters=(1, 3, 2), loops=2, layout="2-lane-qi")
 START = 1.7e9

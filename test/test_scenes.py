@@ -7,17 +7,19 @@ import pytest
 import trimesh
 
 from waveformer_ros import pipeline
+from waveformer_ros.capture import Batch, Capture, Sweep
+from waveformer_ros.completion.features import extract_features
 from waveformer_ros.errors import InadequateScanError, InputError
 from waveformer_ros.evaluation.metrics import distances, score, true_points
-from waveformer_ros.imaging.scan import Scan
-from waveformer_ros.radar.capture import Batch, Capture, Sweep
+from waveformer_ros.pipeline import observe
+from waveformer_ros.quality.health import health_of
+from waveformer_ros.sar.range_gate import GatedScan
 from waveformer_ros.settings import Settings
 from waveformer_ros.simulation.bodies import Body
 from waveformer_ros.simulation.procedural import ball, block
 from waveformer_ros.simulation.rig import Rig, simulate
 from waveformer_ros.simulation.scenes import Material, Sheet, arrange, stage
 from waveformer_ros.simulation.waves import echoes
-from waveformer_ros.surfaces.observation import observe
 from waveformer_ros.training.examples import true_maps
 
 RIG = Rig(aperture=(0.3, 0.3), frame_step=0.0018)
@@ -114,7 +116,7 @@ def test_a_dull_slab_is_found_by_its_shadow():
 def test_slanting_walls_between_sparse_rows_are_no_delay():
     for seed in range(3):
         capture = simulate(scene_of([], "carton", seed), replace(RIG, aperture=(0.36, 0.36), row_step=3))
-        assert observe(Scan.of(capture)).delay == 0
+        assert observe(GatedScan.of(capture)).cleared.delay == 0
 
 
 @pytest.mark.parametrize("row_step", [1, 2])
@@ -166,11 +168,11 @@ def test_a_flat_top_close_under_the_lid_keeps_its_height(setting, reflection):
     scene = scene_of([Body(*block(np.array([0.09, 0.08, 0.035]))).moved([0, 0, 0.0175])], setting)
     top = scene.objects[0].vertices[:, 2].max()
     scene = replace(scene, materials=(Material(reflection, 0.05),), lid=replace(scene.lid, height=top + 0.035), ghost=0)
-    observation = observe(Scan.of(simulate(scene, replace(RIG, aperture=(0.33, 0.36)))))
-    evidence = observation.evidence()
-    outline, heights, *_ = true_maps(scene.objects, evidence.x, evidence.y)
-    assert np.abs(evidence.heights("height") - heights)[outline > 0.008].mean() < 0.0025
-    assert observation.seen.lid.level == pytest.approx(scene.lid.height, abs=0.004)
+    observation = observe(GatedScan.of(simulate(scene, replace(RIG, aperture=(0.33, 0.36)))))
+    features = extract_features(observation)
+    outline, heights, *_ = true_maps(scene.objects, features.x, features.y)
+    assert np.abs(features.heights("height") - heights)[outline > 0.008].mean() < 0.0025
+    assert observation.detections.lid.level == pytest.approx(scene.lid.height, abs=0.004)
 
 
 def test_an_object_past_the_scans_edge_is_refused():
@@ -208,12 +210,13 @@ def test_with_no_volume_a_table_far_under_the_foam_is_not_the_support(scale):
 def test_a_preview_grows_with_the_scan():
     scene = scene_of([BRICK], "cover")
     capture = simulate(scene, RIG)
-    scan = Scan(capture.sweep, (-0.06, 0.06, -0.06, 0.06, -0.36, -0.2))
+    scan = GatedScan(capture.sweep, (-0.06, 0.06, -0.06, 0.06, -0.36, -0.2))
     scan.add(capture.whole()[:2000])
     with pytest.raises(InadequateScanError):
-        pipeline.preview(scan)
+        observe(scan, whole=False)
     scan.add(capture.whole()[2000:9000])
-    points, health = pipeline.preview(scan)
+    observation = observe(scan, whole=False)
+    points, health = observation.surfaces(), health_of(observation)
     assert np.median(distances(points, true_points(scene.objects[0]))) < 0.008
     assert (health.frames, health.aperture[0]) == (9000, pytest.approx(0.205, abs=0.01))
 

@@ -59,7 +59,7 @@ def propose(client, count):
     run = uuid.uuid4().hex
     client.statuses.clear()
     client.candidates.publish(to_candidates(Header(frame_id="base_link"), "scan", run, proposal_of(count)))
-    client.voice.publish(Status(source="reconstruction", scan="scan", run=run, state=Status.SCANNING))
+    client.status_publisher.publish(Status(source="reconstruction", scan="scan", run=run, state=Status.SCANNING))
     return status_of(client, Status.DONE)
 
 
@@ -67,7 +67,10 @@ def propose(client, count):
 def client():
     with own_session() as client:
         client.runner.start("selection", {"repeat_period": 0.2})
-        client.candidates, client.voice = topics.CANDIDATES.publisher(client), topics.STATUS.publisher(client)
+        client.candidates, client.status_publisher = (
+            topics.CANDIDATES.publisher(client),
+            topics.STATUS.publisher(client),
+        )
         topics.RECEIPTS.publisher(client)
         assert propose(client, 3).reason == "3 objects; a note"
         yield client
@@ -153,14 +156,14 @@ def test_moveit_gets_stable_ids_and_thin_walls_and_keeps_no_ghost(client):
     propose(client, 1)
     client.until(lambda: set(world) == {"table", f"{prefix}box_floor", f"{prefix}object_0"}, WAIT)
     cleared.clear()
-    client.voice.publish(Status(source="reconstruction", state=Status.IDLE))
+    client.status_publisher.publish(Status(source="reconstruction", state=Status.IDLE))
     client.until(lambda: set(world) == {"table"} and cleared, WAIT)
 
 
 def test_a_new_scan_withdraws_the_cloud(client):
     propose(client, 1)
     client.table(WAIT)
-    client.voice.publish(Status(source="reconstruction", run="next", state=Status.SCANNING))
+    client.status_publisher.publish(Status(source="reconstruction", run="next", state=Status.SCANNING))
     client.until(lambda: client.statuses[-1].run == "next", WAIT)
     assert_no_cloud(client)
 

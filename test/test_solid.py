@@ -4,9 +4,9 @@ import torch
 import trimesh
 from scipy import ndimage
 
+from waveformer_ros.completion.features import AT, CHANNELS
 from waveformer_ros.completion.heightnet import mirrored
 from waveformer_ros.completion.solid import between, enclose
-from waveformer_ros.surfaces.evidence import AT, CHANNELS
 
 AXIS = 0.003 * np.arange(-15, 16)
 

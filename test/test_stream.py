@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from targets import fuzz, packets_of, some_chirps
 
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar import dca1000
-from waveformer_ros.radar.assembly import Assembler, Counters
-from waveformer_ros.radar.dca1000 import PAYLOAD_BYTES, Command, Packet, pack_packet, parse_packet
-from waveformer_ros.radar.stamps import StampFit
-from waveformer_ros.radar.stream import Stream
+from waveformer_ros.ti import dca1000
+from waveformer_ros.ti.assembly import Assembler, Counters
+from waveformer_ros.ti.clock_sync import ClockSync
+from waveformer_ros.ti.dca1000 import PAYLOAD_BYTES, Command, Packet, pack_packet, parse_packet
+from waveformer_ros.ti.stream import Stream
 
 
 def assembled(datagrams, chirp_bytes):
@@ -72,7 +72,7 @@ def test_a_listener_that_joins_late_follows_offsets_past_32_bits():
 
 
 def fitted(radar_times, arrivals):
-    fit, stamps, done = StampFit(), [], 0
+    fit, stamps, done = ClockSync(), [], 0
     for part in np.array_split(np.arange(len(arrivals)), len(arrivals) // 30):
         fit.observe(radar_times[part], arrivals[part])
         fit.check_rate()

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from waveformer_ros.radar.ranges import wavenumbers
+from waveformer_ros.sar.ranges import wavenumbers
 from waveformer_ros.simulation.bodies import Body, at_rest
 from waveformer_ros.simulation.procedural import ball, block
 from waveformer_ros.simulation.rig import THIN_SWEEP

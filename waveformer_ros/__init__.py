@@ -19,7 +19,7 @@ _HOMES = {
     "InadequateScanError": "errors",
     "InputError": "errors",
     "Settings": "settings",
-    "open_capture": "radar.readers",
+    "open_capture": "readers.formats",
     "plan_grasps": "grasping.grasps",
     "reconstruct": "pipeline",
     "write_picture": "output.picture",

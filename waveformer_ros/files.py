@@ -1,4 +1,4 @@
-"""Outputs that appear whole or not at all."""
+"""Text files that people write, and outputs that appear whole or not at all."""
 
 import os
 import tempfile
@@ -33,3 +33,15 @@ def check_writable(path: Path, folder: bool) -> None:
         tempfile.TemporaryFile(dir=home).close()
     except OSError as error:
         raise InputError(f"cannot write {path}: no file can be made in {home} ({error.strerror})") from error
+
+
+def read_text(path: Path, max_bytes: int = 1 << 20) -> str:
+    """With plain line ends and no byte-order mark. A stray byte in a comment does no harm."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file: check the path")
+    if (size := path.stat().st_size) > max_bytes:
+        raise InputError(f"{path} has {size:,} bytes, over the limit of {max_bytes:,}: is it the right file?")
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise InputError(f"{path} is binary or UTF-16: save it as UTF-8 text")
+    return text

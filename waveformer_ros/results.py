@@ -1,6 +1,6 @@
 """What passes between the pipeline's phases. Lengths are metres, in the fixed frame unless stated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,11 @@ class Candidate:
     match: float  # the image's power on the surface that was completed; compare within an object
     ratio: float  # that surface's columns over its voxels: the paper's uncertainty ratio
 
+    def turned(self, rotation: np.ndarray) -> "Candidate":
+        shape, turn = self.shape, rotation.T.astype(np.float32)
+        shape = replace(shape, points=shape.points @ turn, normals=shape.normals @ turn, vertices=shape.vertices @ turn)
+        return replace(self, shape=shape)
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -47,6 +52,9 @@ class Panel:
     centre: np.ndarray  # (3,)
     rotation: np.ndarray  # (3, 3): columns are the panel's axes; the third is its normal, towards the objects
     size: np.ndarray  # (3,) along those axes
+
+    def turned(self, rotation: np.ndarray) -> "Panel":
+        return replace(self, centre=rotation @ self.centre, rotation=rotation @ self.rotation)
 
 
 @dataclass(frozen=True)

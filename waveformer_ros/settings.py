@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
+from waveformer_ros.capture import Volume, check_volume
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar.capture import Volume, check_volume
 
 METHODS = ("default", "paper")
 

@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
     import numpy as np
     import yaml
 
-    from waveformer_ros.imaging.target import calibrate
+    from waveformer_ros.calibration.target import calibrate
 
     if not 0 <= arguments.radius <= 0.1:
         raise InputError(f"--radius is {arguments.radius}: give metres, at most 0.1")

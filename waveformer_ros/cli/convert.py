@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from waveformer_ros.radar.bags import write_bag
+    from waveformer_ros.readers.bags import write_bag
 
     capture = capture_from(arguments)
     write_bag(arguments.bag, capture)

@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from waveformer_ros.capture import Capture
 from waveformer_ros.cli.options import add_cfg_argument, chirps_from
 from waveformer_ros.files import staged
-from waveformer_ros.radar import dca1000
-from waveformer_ros.radar.capture import Capture
-from waveformer_ros.radar.cfg import RECOMMENDED
-from waveformer_ros.radar.pose_tables import write_poses
-from waveformer_ros.radar.readers import open_capture
+from waveformer_ros.readers.formats import open_capture
+from waveformer_ros.readers.pose_tables import write_poses
+from waveformer_ros.ti import dca1000
+from waveformer_ros.ti.cfg import RECOMMENDED
 
 if TYPE_CHECKING:
     from waveformer_ros.simulation.emulator import Emulator

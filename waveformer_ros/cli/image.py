@@ -18,11 +18,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     capture = capture_from(arguments)
 
-    from waveformer_ros.completion.checkpoints import device_named
-    from waveformer_ros.imaging.scan import Scan
-    from waveformer_ros.surfaces.volume_image import volume_image
+    from waveformer_ros import pipeline
+    from waveformer_ros.sar.range_gate import GatedScan
 
     with staged(arguments.output) as scratch, scratch.open("wb") as file:
-        image = volume_image(Scan.of(capture), device_named(arguments.device).type)
+        image = pipeline.image(GatedScan.of(capture), arguments.device)
         np.savez(file, image=image.values, x=image.x, y=image.y, z=image.z)
     print(f"wrote {arguments.output}: {' x '.join(map(str, image.values.shape))} voxels")

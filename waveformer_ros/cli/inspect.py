@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from waveformer_ros.capture import SPEED_OF_LIGHT, Capture, Sweep
 from waveformer_ros.cli.options import add_capture_arguments, capture_from, chirps_from
-from waveformer_ros.radar.capture import SPEED_OF_LIGHT, Capture, Sweep
-from waveformer_ros.radar.cfg import read_cfg
-from waveformer_ros.radar.chirps import Chirps
-from waveformer_ros.radar.layouts import LAYOUTS, Layout
-from waveformer_ros.radar.planning import top_speed
-from waveformer_ros.radar.readers import locate
-from waveformer_ros.radar.recording import count_chirps, recorded_sidedness
-from waveformer_ros.radar.sidedness import Sidedness
+from waveformer_ros.readers.formats import locate
+from waveformer_ros.readers.recording import count_chirps, recorded_iq_order
+from waveformer_ros.sar.planning import top_speed
+from waveformer_ros.ti.cfg import read_cfg
+from waveformer_ros.ti.chirps import Chirps
+from waveformer_ros.ti.iq_order import IqOrder
+from waveformer_ros.ti.layouts import LAYOUTS, Layout
 
 Facts = dict[str, Any]
 
@@ -89,18 +89,18 @@ def _of_recording(arguments: argparse.Namespace) -> Facts:
     """As much as the options allow: the layout shows in the samples alone."""
     path = arguments.capture
     if arguments.cfg is None:
-        sides = recorded_sidedness(path, Layout(arguments.layout or LAYOUTS[0], receivers=4, samples=64))
+        sides = recorded_iq_order(path, Layout(arguments.layout or LAYOUTS[0], receivers=4, samples=64))
         sides = sides if arguments.layout else replace(sides, layout=sides.best)
         return {"bytes": path.stat().st_size, "notes": "give --cfg for the sweep and the frames"} | _of_layout(sides)
     chirps = chirps_from(arguments.cfg, arguments.layout, imaged=False)
-    sides = recorded_sidedness(path, chirps.wire)
+    sides = recorded_iq_order(path, chirps.wire)
     facts = _of_chirps(chirps) | {"frames": count_chirps(path, chirps.wire)} | _of_layout(sides)
     if sides.verdict != "wrong" and (arguments.poses is not None or arguments.start_time is not None):
         facts |= _of_capture(capture_from(arguments))
     return facts
 
 
-def _of_layout(sides: Sidedness) -> Facts:
+def _of_layout(sides: IqOrder) -> Facts:
     facts = {
         "layout": sides.layout,
         "layout_looks": sides.verdict,

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from waveformer_ros.capture import Batch, Capture, check_volume
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar.calibration import Calibration
-from waveformer_ros.radar.capture import Batch, Capture, check_volume
-from waveformer_ros.radar.cfg import load_chirps
-from waveformer_ros.radar.chirps import Chirps
-from waveformer_ros.radar.layouts import LAYOUTS
-from waveformer_ros.radar.readers import locate, open_capture
-from waveformer_ros.radar.recording import read_recording
+from waveformer_ros.readers.calibration_file import Calibration
+from waveformer_ros.readers.formats import locate, open_capture
+from waveformer_ros.readers.recording import read_recording
+from waveformer_ros.ti.cfg import load_chirps
+from waveformer_ros.ti.chirps import Chirps
+from waveformer_ros.ti.layouts import LAYOUTS
 
 
 def add_capture_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +58,7 @@ def chirps_from(
     overrides = {name: value for name, value in (("chirp.layout", layout), ("chirp.antennas", antennas)) if value}
     if path.suffix.lower() not in (".yaml", ".yml"):
         return load_chirps(path, overrides, imaged)
-    from waveformer_ros.radar.parameters import read_parameters  # YAML is slow to import
+    from waveformer_ros.readers.parameters import read_parameters  # YAML is slow to import
 
     return load_chirps(None, read_parameters(path, "radar_bridge") | overrides, imaged)
 

@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from waveformer_ros.cli.options import add_cfg_argument, chirps_from
-from waveformer_ros.radar.cfg import RECOMMENDED
-from waveformer_ros.radar.planning import SPEED, Raster, plan_raster
-from waveformer_ros.radar.pose_tables import write_poses
+from waveformer_ros.readers.pose_tables import write_poses
+from waveformer_ros.sar.planning import SPEED, Raster, plan_raster
+from waveformer_ros.ti.cfg import RECOMMENDED
 
 XYZ = ("X", "Y", "Z")
 

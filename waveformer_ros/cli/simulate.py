@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
         if not all(low <= value <= high for value in np.ravel(getattr(arguments, name))):
             raise InputError(f"--{name.replace('_', '-')} is {getattr(arguments, name)}: give {low} to {high}")
 
-    from waveformer_ros.radar import mito, npz
+    from waveformer_ros.readers import mito, npz
     from waveformer_ros.simulation import bodies, procedural, scenes
     from waveformer_ros.simulation.rig import THIN_SWEEP, Rig, placed_as_mito, simulate
 

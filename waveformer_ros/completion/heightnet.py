@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn import functional
 
 from waveformer_ros.completion.checkpoints import Network
-from waveformer_ros.surfaces.evidence import AT, CHANNELS, UNIT
+from waveformer_ros.completion.features import AT, CHANNELS, UNIT
 
 REACH = 0.006
 """The unit of the distance inside the outline."""
@@ -134,7 +134,7 @@ class HeightNet(Network):
 
 
 def mirrored(maps: torch.Tensor, x: bool, y: bool, swap: bool, named: bool = True) -> torch.Tensor:
-    """The (..., channels, X, Y) maps of the scene mirrored along x and y, then transposed. Evidence is `named`."""
+    """The (..., channels, X, Y) maps of the scene mirrored along x and y, then transposed. FeatureMaps is `named`."""
     order, sign = list(range(maps.shape[-3])), maps.new_ones(maps.shape[-3], 1, 1)
 
     def exchange(a: str, b: str) -> None:

@@ -4,50 +4,51 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from waveformer_ros.completion.features import MARGIN, UNIT, FeatureMaps, extract_features, give_support
 from waveformer_ros.completion.heightnet import HeightNet
 from waveformer_ros.completion.shapes import Completion, predict, shape_of
 from waveformer_ros.errors import InadequateScanError
 from waveformer_ros.results import Candidate
-from waveformer_ros.surfaces.evidence import UNIT, Evidence, give_support
-from waveformer_ros.surfaces.observation import MARGIN, Observation
+from waveformer_ros.scene.observation import Observation
 
 Objects = list[list[Candidate]]
 
 
-def evidence_with(observation: Observation, support: np.ndarray | None, margin: float = MARGIN) -> Evidence:
-    evidence = observation.evidence(margin)
+def features_with(observation: Observation, support: np.ndarray | None, margin: float = MARGIN) -> FeatureMaps:
+    features = extract_features(observation, margin)
     if support is not None:
-        heights = support[0] + support[1] * evidence.x[:, None] + support[2] * evidence.y
-        give_support(evidence.maps, torch.tensor((heights - evidence.reference) / UNIT))
-    return evidence
+        heights = support[0] + support[1] * features.x[:, None] + support[2] * features.y
+        give_support(features.maps, torch.tensor((heights - features.reference) / UNIT))
+    return features
 
 
 def complete_solids(network: HeightNet, observation: Observation, support: np.ndarray | None) -> Objects:
     """One candidate an object: heights are measured, so there is no offset to choose."""
     for margin in (MARGIN, 3 * MARGIN, 6 * MARGIN):
-        evidence = evidence_with(observation, support, margin)
-        completion = predict(network, evidence, views=4 if evidence.maps[0].numel() <= 80**2 else 2)
+        features = features_with(observation, support, margin)
+        completion = predict(network, features, views=4 if features.maps[0].numel() <= 80**2 else 2)
         masks = _witnessed(completion, observation)
         if not any(mask[[0, -1]].any() or mask[:, [0, -1]].any() for mask in masks):
             break
     else:
         raise _cut_off(observation)
     low, high = observation.aperture.footprint
-    beyond = ((evidence.x < low[0]) | (evidence.x > high[0]))[:, None] | (evidence.y < low[1]) | (evidence.y > high[1])
+    beyond = ((features.x < low[0]) | (features.x > high[0]))[:, None] | (features.y < low[1]) | (features.y > high[1])
     if any((mask & beyond).any() for mask in masks):
         raise _cut_off(observation)
-    power = 100 ** (evidence.map("strength") - 3)
+    power = 100 ** (features.map("strength") - 3)
     return [[Candidate(shape_of(network, completion, mask), float(power[mask].sum()), 1.0)] for mask in masks]
 
 
 def _witnessed(completion: Completion, observation: Observation) -> list[np.ndarray]:
     """The network's objects that also stand out of the background, inside any walls."""
-    seen, evidence = observation.seen, completion.evidence
+    detections, features = observation.detections, completion.features
     pixels = np.meshgrid(
-        *((a - b[0]) / (b[1] - b[0]) for a, b in ((evidence.x, seen.x), (evidence.y, seen.y))), indexing="ij"
+        *((a - b[0]) / (b[1] - b[0]) for a, b in ((features.x, detections.x), (features.y, detections.y))),
+        indexing="ij",
     )
-    found = ndimage.map_coordinates(ndimage.binary_dilation(seen.found, iterations=2), pixels, order=0)
-    inside = seen.walls.clearance(evidence.x, evidence.y) > 0.004 if seen.walls else True
+    found = ndimage.map_coordinates(ndimage.binary_dilation(detections.found, iterations=2), pixels, order=0)
+    inside = detections.walls.clearance(features.x, features.y) > 0.004 if detections.walls else True
     return [mask & inside for mask in completion.parts() if (mask & found & inside).sum() > 0.1 * mask.sum()]
 
 

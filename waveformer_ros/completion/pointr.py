@@ -8,8 +8,8 @@ from scipy.spatial import KDTree
 
 from waveformer_ros.completion.solid import enclose
 from waveformer_ros.completion.transformer import ERROR_DISTANCES, INPUT_POINTS, PoinTr, fold, lattice
+from waveformer_ros.proposals.isosurfaces import Surface
 from waveformer_ros.results import Candidate, Shape
-from waveformer_ros.surfaces.candidates import Surface
 
 __all__ = ["PoinTr", "complete"]
 

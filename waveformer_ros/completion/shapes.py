@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from waveformer_ros.completion.features import PIXEL, UNIT, FeatureMaps
 from waveformer_ros.completion.heightnet import REACH, HeightNet, mirrored
 from waveformer_ros.completion.solid import Solid, between
 from waveformer_ros.results import Shape
-from waveformer_ros.surfaces.evidence import PIXEL, UNIT, Evidence
 
 POINTS = 12_288
 SMALLEST = 12
@@ -21,7 +21,7 @@ VIEWS = ((False, False), (True, True), (True, False), (False, True))
 class Completion:
     """(X, Y) maps in metres, on the evidence's grid."""
 
-    evidence: Evidence
+    features: FeatureMaps
     inside: np.ndarray  # the distance inside the outline
     top: np.ndarray
     bottom: np.ndarray
@@ -36,17 +36,17 @@ class Completion:
 
     def solid(self, mask: np.ndarray) -> Solid:
         inside = np.where(mask, self.inside, np.minimum(self.inside, -1e-4) - PIXEL * (self.inside > 0))
-        return between(inside, self.top, self.bottom, self.evidence.x, self.evidence.y)
+        return between(inside, self.top, self.bottom, self.features.x, self.features.y)
 
     def describe(self, points: np.ndarray, normals: np.ndarray, mask: np.ndarray) -> tuple[torch.Tensor, np.ndarray]:
         """What each point's error depends on, and whether the radar saw it."""
-        seen = self.evidence
+        maps = self.features
         i, j = (
             np.rint((points[:, a] - v[0]) / PIXEL).astype(int).clip(0, len(v) - 1)
-            for a, v in enumerate((seen.x, seen.y))
+            for a, v in enumerate((maps.x, maps.y))
         )
         z, up = points[:, 2], normals[:, 2]
-        measured = seen.trusted[i, j] & (np.abs(z - seen.heights("height")[i, j]) < 0.003) & (up > 0.6)
+        measured = maps.trusted[i, j] & (np.abs(z - maps.heights("height")[i, j]) < 0.003) & (up > 0.6)
         under, over = (np.log(np.maximum(gap / UNIT, 0) + 0.02) for gap in (self.top[i, j] - z, z - self.bottom[i, j]))
         typical = np.broadcast_to(self.errors[:, mask].mean(1), (len(z), 3))
         features = np.c_[
@@ -56,17 +56,17 @@ class Completion:
 
 
 @torch.no_grad()
-def predict(network: HeightNet, evidence: Evidence, views: int = len(VIEWS)) -> Completion:
+def predict(network: HeightNet, features: FeatureMaps, views: int = len(VIEWS)) -> Completion:
     """The mean of the network's answers for mirror images of the scene."""
-    maps = torch.stack([mirrored(evidence.maps, *flips, False) for flips in VIEWS[:views]]).to(network.stretch.device)
+    maps = torch.stack([mirrored(features.maps, *flips, False) for flips in VIEWS[:views]]).to(network.stretch.device)
     answers = [
         mirrored(answer, *flips, False, named=False) for answer, flips in zip(network(maps), VIEWS, strict=False)
     ]
     mean = torch.stack(answers).mean(0).cpu().numpy()
-    top, bottom = evidence.reference + UNIT * mean[1:3].astype(float)
-    if evidence.map("support_given").any() or evidence.map("floor_seen").any():
-        bottom = np.maximum(bottom, evidence.heights("support"))
-    return Completion(evidence, REACH * mean[0], np.maximum(top, bottom), bottom, mean[3:])
+    top, bottom = features.reference + UNIT * mean[1:3].astype(float)
+    if features.map("support_given").any() or features.map("floor_seen").any():
+        bottom = np.maximum(bottom, features.heights("support"))
+    return Completion(features, REACH * mean[0], np.maximum(top, bottom), bottom, mean[3:])
 
 
 @torch.no_grad()

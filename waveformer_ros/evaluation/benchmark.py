@@ -12,19 +12,21 @@ from typing import TypeVar
 import numpy as np
 
 from waveformer_ros import pipeline
+from waveformer_ros.calibration.self_calibration import calibrate
+from waveformer_ros.capture import Batch, Capture
+from waveformer_ros.completion.networks import network_for
 from waveformer_ros.errors import InputError
-from waveformer_ros.imaging.backprojection import backproject
-from waveformer_ros.imaging.scan import Scan
-from waveformer_ros.radar import mito
-from waveformer_ros.radar.capture import Batch, Capture
+from waveformer_ros.pipeline import observe
+from waveformer_ros.readers import mito
 from waveformer_ros.results import Image
+from waveformer_ros.sar.aperture import aperture_of
+from waveformer_ros.sar.backprojection import backproject
+from waveformer_ros.sar.range_gate import GatedScan
+from waveformer_ros.scene.clutter import remove_clutter
 from waveformer_ros.selection.choice import select
 from waveformer_ros.settings import Settings
 from waveformer_ros.simulation.rig import Rig, placed_as_mito, simulate
 from waveformer_ros.simulation.scenes import demo_scene
-from waveformer_ros.surfaces.clearing import clear
-from waveformer_ros.surfaces.observation import observe
-from waveformer_ros.surfaces.volume_image import volume_image
 
 USUAL = Rig(sweep=mito.SWEEP)
 SCANS = {
@@ -79,15 +81,17 @@ def measure(scan: str, work: Path, repeats: int, seed: int) -> Figures:
     figures["on disk, MB"] = sum(path.stat().st_size for path in folder.rglob("*.bin")) / 1e6
     figures["floor: read and range FFT, s"] = floor = timed(lambda: _floor(folder), repeats)[0]
 
-    pipeline.warm_up(settings)
-    figures["read and gate, s"], gated = timed(lambda: Scan.of(capture), repeats)
-    figures["calibrate and remove sheets, s"] = cleared = timed(lambda: clear(gated), repeats)[0]
+    network_for(settings)
+    figures["read and gate, s"], gated = timed(lambda: GatedScan.of(capture), repeats)
+    figures["calibrate and remove sheets, s"] = cleared = timed(
+        lambda: remove_clutter(calibrate(aperture_of(gated))), repeats
+    )[0]
     observed, observation = timed(lambda: observe(gated), repeats)
     figures["migrate and survey, s"] = observed - cleared
-    figures["complete and select, s"] = timed(lambda: select(pipeline.complete(observation, settings)), repeats)[0]
+    figures["complete and select, s"] = timed(lambda: select(pipeline.propose(observation, settings)), repeats)[0]
     figures["library: reconstruct, s"] = timed(lambda: pipeline.reconstruct(mito.read_mito(folder)), repeats)[0]
 
-    figures["library: image, s"], image = timed(lambda: volume_image(Scan.of(capture)), repeats)
+    figures["library: image, s"], image = timed(lambda: pipeline.image(GatedScan.of(capture)), repeats)
     figures["tuned backprojection, scaled, s"] = _backprojection(capture, image)
     figures["backprojection over image"] = figures["tuned backprojection, scaled, s"] / figures["library: image, s"]
 

@@ -3,24 +3,24 @@
 import numpy as np
 from scipy import ndimage
 
+from waveformer_ros.completion.features import PIXEL, FeatureMaps
 from waveformer_ros.completion.solid import between
-from waveformer_ros.surfaces.evidence import PIXEL, Evidence
 
 EDGE = 3 - 9 / 20
 """With no shadow, the outline is where the echo is 9 dB down, which scores best on held-out objects."""
 
 
-def geometric_cloud(evidence: Evidence) -> np.ndarray:
-    strength, heights, support = evidence.map("broad_strength"), evidence.heights("height"), evidence.heights("support")
-    if on_floor := evidence.map("floor_seen").any():
-        lit = (np.abs(evidence.heights("broad_height") - support) < 0.005) & (
+def geometric_cloud(features: FeatureMaps) -> np.ndarray:
+    strength, heights, support = features.map("broad_strength"), features.heights("height"), features.heights("support")
+    if on_floor := features.map("floor_seen").any():
+        lit = (np.abs(features.heights("broad_height") - support) < 0.005) & (
             np.abs(strength - np.median(strength)) < 0.25
         )
         outline = ~lit
     else:
-        outline = strength > np.maximum(EDGE, evidence.map("noise") + 0.3)
+        outline = strength > np.maximum(EDGE, features.map("noise") + 0.3)
     labels, _ = ndimage.label(ndimage.binary_erosion(ndimage.binary_fill_holes(ndimage.binary_closing(outline))))
-    visible = evidence.trusted & (strength > strength[labels > 0].max(initial=0) - 0.6) & (labels > 0)
+    visible = features.trusted & (strength > strength[labels > 0].max(initial=0) - 0.6) & (labels > 0)
     if not visible.any():
         return np.empty((0, 3))
     outline = labels == np.bincount(labels[visible]).argmax()
@@ -30,10 +30,10 @@ def geometric_cloud(evidence: Evidence) -> np.ndarray:
     past, nearest = ndimage.distance_transform_edt(~visible, return_indices=True)
     top = ndimage.median_filter(heights[tuple(nearest)], 3)
     summit = np.quantile(top[visible], 0.9)
-    ground = support if on_floor or evidence.map("support_given").any() else summit - min(2 * inside.max(), 0.06)
+    ground = support if on_floor or features.map("support_given").any() else summit - min(2 * inside.max(), 0.06)
     middle = np.minimum((summit + ground) / 2, top)
     # Past the visible surface the top falls along a quarter ellipse, the further the wider the unseen rim is.
     rim = PIXEL * past + np.maximum(inside, 0) + 1e-6
     top = top - np.minimum(top - middle, rim) * (1 - np.sqrt(1 - (PIXEL * past / rim) ** 2))
     bottom = np.minimum(np.maximum(ground, 2 * middle - top), top)
-    return between(inside, top, bottom, evidence.x, evidence.y).sample(12_288)[0]
+    return between(inside, top, bottom, features.x, features.y).sample(12_288)[0]

@@ -8,15 +8,17 @@ import numpy as np
 from waveformer_ros import pipeline
 from waveformer_ros.completion.checkpoints import load
 from waveformer_ros.completion.heightnet import HeightNet
-from waveformer_ros.completion.objects import evidence_with
+from waveformer_ros.completion.objects import features_with
 from waveformer_ros.completion.pointr import PoinTr, completed_clouds
 from waveformer_ros.evaluation.geometry import geometric_cloud
+from waveformer_ros.proposals.isosurfaces import Surface
+from waveformer_ros.proposals.object_images import object_images, propose_surfaces
+from waveformer_ros.quality.health import health_of
 from waveformer_ros.results import Candidate, Proposal, Reconstruction, Shape
+from waveformer_ros.scene.observation import Observation
+from waveformer_ros.scene.support import support_plane
 from waveformer_ros.selection.choice import select
 from waveformer_ros.settings import Settings
-from waveformer_ros.surfaces.candidates import Surface
-from waveformer_ros.surfaces.observation import Observation
-from waveformer_ros.surfaces.proposals import object_images, propose_surfaces
 
 THRESHOLD = 0.35
 """Backprojection keeps voxels above this share of the peak amplitude."""
@@ -59,14 +61,14 @@ class Methods:
         """One an object, in the frame of the poses."""
         if row in OURS:
             return [shape.points for shape in self.ours(row).objects]
-        if not self.observation.seen.found.any():
+        if not self.observation.detections.found.any():
             return []
         return [cloud @ self.observation.aperture.view.rotation.T for cloud in self._baseline(row) if len(cloud)]
 
     def _ours(self, row: str) -> Reconstruction:
         support = self.support if row.endswith("+support") else None
         return select(
-            pipeline.complete(self.observation, Settings(support_height=support, weights=self.weights.get(OURS[row])))
+            pipeline.propose(self.observation, Settings(support_height=support, weights=self.weights.get(OURS[row])))
         )
 
     def _baseline(self, row: str) -> list[np.ndarray]:
@@ -82,8 +84,8 @@ class Methods:
         if row in LEARNED:
             weights, entropy = LEARNED[row]
             return [shape.points for shape in select(self._candidates(weights), entropy).objects]
-        plane = pipeline.support_plane(self.observation, self.support if row.endswith("+support") else None)
-        return [geometric_cloud(evidence_with(self.observation, plane))]
+        plane = support_plane(self.observation, self.support if row.endswith("+support") else None)
+        return [geometric_cloud(features_with(self.observation, plane))]
 
     def _complete(self, weights: str) -> Proposal:
         """Points alone: the table needs no meshes."""
@@ -95,4 +97,4 @@ class Methods:
             )
             for surfaces in self.surfaces
         )
-        return Proposal(candidates, (), self.observation.aperture.view, self.observation.health())
+        return Proposal(candidates, (), self.observation.aperture.view, health_of(self.observation))

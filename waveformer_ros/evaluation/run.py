@@ -14,9 +14,9 @@ from waveformer_ros.evaluation.methods import Methods
 from waveformer_ros.evaluation.metrics import aligned, distances, score, true_points
 from waveformer_ros.evaluation.trials import Trial, Truth
 from waveformer_ros.grasping.grasps import plan_grasps
-from waveformer_ros.imaging.scan import Scan
+from waveformer_ros.pipeline import observe
 from waveformer_ros.results import Panel, Reconstruction
-from waveformer_ros.surfaces.observation import observe
+from waveformer_ros.sar.range_gate import GatedScan
 
 Record = dict[str, Any]
 
@@ -29,7 +29,7 @@ def run_trial(
     truths = [true_points(body) for body in truth.bodies]
     records, pictures = [], {"truth": np.vstack([np.empty((0, 3)), *truths])}
     try:
-        methods, unfit = Methods(observe(Scan.of(capture)), weights, truth.support), ""
+        methods, unfit = Methods(observe(GatedScan.of(capture)), weights, truth.support), ""
     except InputError as error:
         methods, unfit = None, str(error)
     for row in rows:

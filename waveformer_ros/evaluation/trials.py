@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from waveformer_ros.capture import Capture
 from waveformer_ros.errors import InputError
 from waveformer_ros.evaluation.manifest import Entry, read_manifest
-from waveformer_ros.radar.capture import Capture
-from waveformer_ros.radar.readers import open_capture
+from waveformer_ros.readers.formats import open_capture
 from waveformer_ros.simulation.bodies import Body, at_rest, is_small, mesh_files, read_graspable, training_files
 from waveformer_ros.simulation.procedural import Mesh
 from waveformer_ros.simulation.rig import Rig, simulate

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from waveformer_ros.grasping.contacts import Surface
+from waveformer_ros.grasping.contacts import ContactSurface
 from waveformer_ros.grasping.gripper import TIP, Gripper
 from waveformer_ros.results import Panel
 
@@ -27,7 +27,7 @@ class Support:
     sigma: float
 
     @classmethod
-    def under(cls, surface: Surface, panels: Sequence[Panel]) -> "Support":
+    def under(cls, surface: ContactSurface, panels: Sequence[Panel]) -> "Support":
         """The panel that faces up or, without one, the level of the object's lowest point."""
         if floor := next(filter(faces_up, panels), None):
             normal = floor.rotation[:, 2]

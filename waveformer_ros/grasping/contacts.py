@@ -13,7 +13,7 @@ _ERROR_PER_SIGMA = 1.645  # `error` is a 90% bound
 
 
 @dataclass(frozen=True)
-class Surface:
+class ContactSurface:
     """A shape thinned and smoothed for planning, in random order."""
 
     points: np.ndarray  # (N, 3)
@@ -22,7 +22,7 @@ class Surface:
     measured: np.ndarray  # (N,) from 0 to 1
 
     @classmethod
-    def of(cls, shape: Shape) -> "Surface":
+    def of(cls, shape: Shape) -> "ContactSurface":
         # The way that a normal faces is part of its cell, so that both sides of a thin wall survive.
         axis = np.abs(shape.normals).argmax(1)
         facing = 2 * axis + (shape.normals[np.arange(len(axis)), axis] > 0)
@@ -38,7 +38,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
 
 
-def opposed_pairs(surface: Surface, down: np.ndarray, opening: float) -> tuple[np.ndarray, ...]:
+def opposed_pairs(surface: ContactSurface, down: np.ndarray, opening: float) -> tuple[np.ndarray, ...]:
     """The middles (K, 3), closing directions (K, 3), widths (K,) and misalignments (K,) in radians of pinches."""
     sides = np.flatnonzero(np.abs(surface.normals @ down) < 0.75)
     if len(sides) < 2:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from waveformer_ros.grasping.clearance import Support, faces_up, wall_clearance
-from waveformer_ros.grasping.contacts import Surface, frames, opposed_pairs, unit
+from waveformer_ros.grasping.contacts import ContactSurface, frames, opposed_pairs, unit
 from waveformer_ros.grasping.gripper import DEFAULT_GRIPPER, TIP, Grasp, Gripper
 from waveformer_ros.results import Panel, Reconstruction
 
@@ -38,7 +38,7 @@ def plan_grasps(
     down = -proposal.view.rotation[:, 2]
     panels = [panel for panel in proposal.panels if panel.name not in ("lid", "table")]
     walls = [panel for panel in panels if not faces_up(panel)]
-    surfaces = [Surface.of(shape) for shape in reconstruction.objects]
+    surfaces = [ContactSurface.of(shape) for shape in reconstruction.objects]
     grasps = []
     for number, surface in enumerate(surfaces):
         support = Support.under(surface, panels)
@@ -55,7 +55,7 @@ def plan_grasps(
 
 
 def _trial_poses(
-    surface: Surface, support: Support, walls: Sequence[Panel], down: np.ndarray, gripper: Gripper
+    surface: ContactSurface, support: Support, walls: Sequence[Panel], down: np.ndarray, gripper: Gripper
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The positions, rotations and rough widths that deserve closing the jaws, judged from two contacts alone."""
     middles, closing, widths, misalignment = opposed_pairs(surface, down, gripper.opening)
@@ -96,7 +96,7 @@ def _seen_from(positions: np.ndarray, rotations: np.ndarray, points: np.ndarray)
 
 
 def _close_jaws(
-    surface: Surface, positions: np.ndarray, rotations: np.ndarray, widths: np.ndarray, gripper: Gripper
+    surface: ContactSurface, positions: np.ndarray, rotations: np.ndarray, widths: np.ndarray, gripper: Gripper
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Centre each pose between its contacts. Return the positions, the widths and the chances of a firm grip."""
     x, y, z = _seen_from(positions, rotations, surface.points)
@@ -135,7 +135,7 @@ def _close_jaws(
 
 
 def _open_jaws(
-    surfaces: Sequence[Surface],
+    surfaces: Sequence[ContactSurface],
     support: Support,
     walls: Sequence[Panel],
     positions: np.ndarray,
@@ -176,7 +176,7 @@ def _chance(sigmas: np.ndarray) -> np.ndarray:
     return expit(1.7 * sigmas)
 
 
-def _poise(surface: Surface, positions: np.ndarray, rotations: np.ndarray, down: np.ndarray) -> np.ndarray:
+def _poise(surface: ContactSurface, positions: np.ndarray, rotations: np.ndarray, down: np.ndarray) -> np.ndarray:
     """A mild preference for an upright hand over the object's middle, where its weight twists the grip least."""
     lever = np.linalg.norm(np.cross(positions - surface.points.mean(0), down), axis=1)
     return (0.75 + 0.25 / (1 + (lever / 0.04) ** 2)) * (0.5 + 0.5 * rotations[..., 2] @ down)

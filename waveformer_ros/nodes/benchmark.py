@@ -15,7 +15,7 @@ from waveformer_ros.msg import Status
 from waveformer_ros.nodes import topics
 from waveformer_ros.nodes.client import exit_status, session
 from waveformer_ros.nodes.conversions import from_transform
-from waveformer_ros.nodes.lineup import lineup
+from waveformer_ros.nodes.launch_config import launch_config
 from waveformer_ros.settings import METHODS
 
 
@@ -26,7 +26,7 @@ def memory_mb(pid: int, field: str = "VmHWM") -> int:
 
 def benchmark(capture: Path, method: str = "") -> dict[str, object]:
     """The first scan is timed from the nodes' start, and a second from its goal."""
-    executables, overrides = lineup(str(capture.resolve()), method)
+    executables, overrides = launch_config(str(capture.resolve()), method)
     name = f"benchmark_{uuid.uuid4().hex[:8]}"
     sent: list[float] = []  # the bridge stamps a pose as it sends each batch, which spares us reading the batches
     clouds: list[float] = []

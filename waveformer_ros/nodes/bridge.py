@@ -13,16 +13,16 @@ from rclpy.task import Future
 from std_srvs.srv import Trigger
 
 from waveformer_ros.action import Scan
+from waveformer_ros.capture import Batch, check_volume
 from waveformer_ros.errors import InputError
 from waveformer_ros.msg import Receipt, Status
 from waveformer_ros.nodes import topics
 from waveformer_ros.nodes.base import ERROR, OK, WARN, BaseNode, run
 from waveformer_ros.nodes.conversions import to_measurements
-from waveformer_ros.nodes.live import Rig
+from waveformer_ros.nodes.live import LiveSetup
 from waveformer_ros.nodes.replay import Player
 from waveformer_ros.nodes.source import Source
-from waveformer_ros.radar.capture import Batch, check_volume
-from waveformer_ros.radar.messages import Encoder, Fields
+from waveformer_ros.readers.messages import Encoder, Fields
 
 WINDOW = 8  # batches by which a replay may be ahead of its reader
 READER_TIMEOUT = 60.0  # seconds without a receipt that is due
@@ -50,7 +50,7 @@ class BridgeNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("radar_bridge")
         kind = self.values["input"]
-        self._radar = Rig(self) if kind == "live" else Player(self)
+        self._radar = LiveSetup(self) if kind == "live" else Player(self)
         self._measurements = topics.MEASUREMENTS.publisher(self)
         self._job: _Job | None = None
         self._last_job: _Job | None = None

@@ -12,7 +12,7 @@ from shape_msgs.msg import Mesh, MeshTriangle
 from std_msgs.msg import Header
 
 from waveformer_ros import msg
-from waveformer_ros.radar.messages import Fields
+from waveformer_ros.readers.messages import Fields
 from waveformer_ros.results import Candidate, Health, Panel, Proposal, Shape, View
 
 _SHAPE_FIELDS = {  # type on the topic, and shape

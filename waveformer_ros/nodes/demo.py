@@ -8,10 +8,10 @@ from waveformer_ros.msg import Candidates, Status
 from waveformer_ros.nodes import topics
 from waveformer_ros.nodes.client import exit_status, session
 from waveformer_ros.nodes.conversions import from_candidates
-from waveformer_ros.nodes.lineup import lineup
+from waveformer_ros.nodes.launch_config import launch_config
 from waveformer_ros.output.picture import write_picture
 from waveformer_ros.output.ply import write_table
-from waveformer_ros.radar.readers import locate
+from waveformer_ros.readers.formats import locate
 from waveformer_ros.selection.choice import select
 from waveformer_ros.settings import METHODS
 
@@ -24,7 +24,7 @@ def demo(source: str, method: str, folder: Path) -> int:
     if source not in ("demo", "emulated"):
         locate(Path(source).expanduser())
     folder.mkdir(parents=True, exist_ok=True)
-    executables, overrides = lineup(source, method)
+    executables, overrides = launch_config(source, method)
     with session() as client:
         received: list[Candidates] = []
         topics.CANDIDATES.subscribe(client, received.append)

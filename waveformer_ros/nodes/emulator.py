@@ -13,8 +13,8 @@ from waveformer_ros.errors import InputError
 from waveformer_ros.nodes import topics
 from waveformer_ros.nodes.base import BaseNode, run
 from waveformer_ros.nodes.conversions import header_at, to_transform
-from waveformer_ros.radar.cfg import RECOMMENDED, load_chirps
 from waveformer_ros.simulation.emulator import CARD_ADDRESS, Emulator, Faults
+from waveformer_ros.ti.cfg import RECOMMENDED, load_chirps
 
 TF_PERIOD = 0.01  # seconds
 _GRACE = 0.3  # seconds that the scan runs on after the last chirp

@@ -6,20 +6,20 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from waveformer_ros.capture import Batch
 from waveformer_ros.errors import InputError
 from waveformer_ros.nodes.base import BaseNode
 from waveformer_ros.nodes.source import Source
 from waveformer_ros.nodes.transforms import TransformTree
-from waveformer_ros.radar.calibration import UNCALIBRATED
-from waveformer_ros.radar.capture import Batch
-from waveformer_ros.radar.cfg import RECOMMENDED, load_chirps, read_cfg
-from waveformer_ros.radar.chirps import Echoes
-from waveformer_ros.radar.live import LiveRadar
+from waveformer_ros.readers.calibration_file import UNCALIBRATED
+from waveformer_ros.ti.cfg import RECOMMENDED, load_chirps, read_cfg
+from waveformer_ros.ti.chirps import Echoes
+from waveformer_ros.ti.live import LiveRadar
 
 _NOTABLE_SILENCE = 1.0  # seconds, at the end of a scan
 
 
-class Rig:
+class LiveSetup:
     """The radar and the robot's TF, which outlast a scan. The radar only transmits during one."""
 
     def __init__(self, node: BaseNode) -> None:
@@ -43,7 +43,7 @@ class Rig:
 
 
 class _LiveScan(Source):
-    def __init__(self, rig: Rig, duration: float) -> None:
+    def __init__(self, rig: LiveSetup, duration: float) -> None:
         self._radar, self._tree, self._values, self._duration = rig.radar, rig.tree, rig.values, duration
         self.sweep = replace(rig.radar.chirps.sweep, path_bias=rig.values["path_bias"] or 0.0)
         self.notes = (UNCALIBRATED,) if rig.values["path_bias"] is None else ()

@@ -7,12 +7,12 @@ from typing import Any
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
+from waveformer_ros.capture import MAX_ANTENNA_OFFSET, MAX_COORDINATE, MAX_PATH_BIAS
 from waveformer_ros.errors import InputError
 from waveformer_ros.grasping.gripper import DEFAULT_GRIPPER
-from waveformer_ros.radar.capture import MAX_ANTENNA_OFFSET, MAX_COORDINATE, MAX_PATH_BIAS
-from waveformer_ros.radar.layouts import LAYOUTS
-from waveformer_ros.radar.messages import FIXED_FRAME, RADAR_FRAME
+from waveformer_ros.readers.messages import FIXED_FRAME, RADAR_FRAME
 from waveformer_ros.settings import METHODS
+from waveformer_ros.ti.layouts import LAYOUTS
 
 _KINDS = {str: "text", int: "whole number", float: "number"}
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from std_srvs.srv import Trigger
 
+from waveformer_ros.capture import check_volume
 from waveformer_ros.errors import InputError
 from waveformer_ros.msg import Measurements, Receipt, Status
 from waveformer_ros.nodes import topics
 from waveformer_ros.nodes.base import ERROR, OK, BaseNode, run
 from waveformer_ros.nodes.clouds import to_preview
 from waveformer_ros.nodes.conversions import to_candidates
-from waveformer_ros.nodes.status import RECONSTRUCTION, SELECTION, Voice
-from waveformer_ros.radar import messages
-from waveformer_ros.radar.capture import check_volume
+from waveformer_ros.nodes.status import RECONSTRUCTION, SELECTION, StatusPublisher
+from waveformer_ros.readers import messages
 from waveformer_ros.results import Health
 from waveformer_ros.settings import Settings
 
 if TYPE_CHECKING:
-    from waveformer_ros.imaging.scan import Scan
+    from waveformer_ros.sar.range_gate import GatedScan
 
 SELECTION_TIMEOUT = 60.0  # seconds
 _IDLE_PER_PREVIEW = 4  # a preview waits until the node has been idle for this many times what the last one took
@@ -44,26 +44,27 @@ class ReconstructionNode(BaseNode):
         self._candidates = topics.Retractable(self, topics.CANDIDATES)
         self._preview = topics.PREVIEW.publisher(self)
         self._preview_frame = ""  # while a preview is up
-        self._voice = Voice(self, RECONSTRUCTION)
+        self._status = StatusPublisher(self, RECONSTRUCTION)
         self._about = Status()  # the latest scan
         self._latest_number = -1
         self._decoder: messages.Decoder | None = None  # while batches are due
-        self._scan: Scan | None = None
+        self._scan: GatedScan | None = None
         self._health: Health | None = None
         self._idle_since = time.monotonic()
         self._idle = self._preview_cost = 0.0
-        self._voice.say(self._about, Status.IDLE, "loading the network")
+        self._status.say(self._about, Status.IDLE, "loading the network")
 
         from waveformer_ros import pipeline
+        from waveformer_ros.completion.networks import network_for
 
         self._pipeline = pipeline
-        pipeline.warm_up(self._settings)
+        network_for(self._settings)
         topics.STATUS.subscribe(self, self._on_status)
         self.create_service(Trigger, topics.CLEAR_SERVICE, self._on_clear)
         self.every(0.5, self._watch)
         self.diagnose(self._diagnostics)
         topic = self.resolve_topic_name(topics.MEASUREMENTS.name)
-        self._voice.say(self._about, Status.IDLE, f"waiting for measurements on {topic}")
+        self._status.say(self._about, Status.IDLE, f"waiting for measurements on {topic}")
         self._receipts.publish(Receipt())
 
     def _on_batch(self, message: Measurements) -> None:
@@ -90,20 +91,20 @@ class ReconstructionNode(BaseNode):
         self._decoder, self._idle = messages.Decoder(), 0.0
         if not reopened:
             self._about = Status(scan=scan, run=uuid.uuid4().hex[:12])
-            self._voice.say(self._about, Status.SCANNING, "receiving measurements")
+            self._status.say(self._about, Status.SCANNING, "receiving measurements")
 
     def _take(self, message: Measurements) -> None:
         if self._decoder is None:  # the scan has ended, failed or been cleared
-            if self._voice.last.state not in (Status.FAILED, Status.IDLE):
+            if self._status.last.state not in (Status.FAILED, Status.IDLE):
                 messages.check_usable(message)  # a cancel may come after the end marker
             return
         batch = self._decoder.decode(message)
         self._about.frames, self._about.dropped = self._decoder.frames, message.dropped
         if batch is not None:
             if self._scan is None:
-                from waveformer_ros.imaging.scan import Scan
+                from waveformer_ros.sar.range_gate import GatedScan
 
-                self._scan = Scan(messages.sweep_of(message), self._settings.volume or messages.volume_of(message))
+                self._scan = GatedScan(messages.sweep_of(message), self._settings.volume or messages.volume_of(message))
             self._scan.add(batch)
         if message.last:
             self._propose(message)
@@ -113,12 +114,12 @@ class ReconstructionNode(BaseNode):
     def _propose(self, last: Measurements) -> None:
         if self._scan is None:
             raise InputError("; ".join(["the scan ended with no frames", *last.notes]))
-        proposal = self._pipeline.propose(self._scan, self._settings)
+        proposal = self._pipeline.propose(self._pipeline.observe(self._scan, self._settings.device), self._settings)
         self._health = replace(proposal.health, notes=(*last.notes, *proposal.health.notes))
         header, about = self.header(last.header.frame_id), self._about
         self._candidates.publish(to_candidates(header, about.scan, about.run, replace(proposal, health=self._health)))
         self._decoder = self._scan = None
-        self._voice.repeat(about, state=Status.SCANNING, reason="waiting for the selection node")
+        self._status.repeat(about, state=Status.SCANNING, reason="waiting for the selection node")
         self._clear_preview()
 
     def _preview_is_due(self, message: Measurements) -> bool:
@@ -131,7 +132,10 @@ class ReconstructionNode(BaseNode):
             return
         start = time.monotonic()
         try:
-            points, self._health = self._pipeline.preview(self._scan)
+            from waveformer_ros.quality.health import health_of
+
+            observation = self._pipeline.observe(self._scan, whole=False)
+            points, self._health = observation.surfaces(), health_of(observation)
             self._preview.publish(to_preview(self.header(frame), points))
             self._preview_frame = frame
         except InputError as error:
@@ -147,8 +151,8 @@ class ReconstructionNode(BaseNode):
 
     def _on_status(self, status: Status) -> None:
         is_verdict = (status.source, status.run) == (SELECTION, self._about.run) and status.state != Status.SCANNING
-        if is_verdict and self._voice.last.state == Status.SCANNING:
-            self._voice.repeat(status)
+        if is_verdict and self._status.last.state == Status.SCANNING:
+            self._status.repeat(status)
 
     def _on_clear(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._end(Status.IDLE, "cleared")
@@ -156,7 +160,7 @@ class ReconstructionNode(BaseNode):
         return response
 
     def _watch(self) -> None:
-        if self._voice.last.state != Status.SCANNING:
+        if self._status.last.state != Status.SCANNING:
             return
         silence = time.monotonic() - self._idle_since
         if self._decoder and silence > (timeout := self.values["scan_timeout"]):
@@ -165,12 +169,12 @@ class ReconstructionNode(BaseNode):
             )
             self._end(Status.FAILED, reason)
         elif self._decoder:
-            self._voice.repeat(self._about, state=Status.SCANNING, reason="receiving measurements")
+            self._status.repeat(self._about, state=Status.SCANNING, reason="receiving measurements")
         elif silence > SELECTION_TIMEOUT:
             self._end(Status.FAILED, f"the selection node has not answered in {SELECTION_TIMEOUT:g} s: start it")
 
     def _end(self, state: str, reason: str) -> None:
-        self._voice.say(self._about, state, reason)
+        self._status.say(self._about, state, reason)
         self._forget()
 
     def _forget(self) -> None:
@@ -179,7 +183,7 @@ class ReconstructionNode(BaseNode):
         self._clear_preview()
 
     def _diagnostics(self) -> tuple[bytes, str, dict[str, Any]]:
-        status, health = self._voice.last, self._health
+        status, health = self._status.last, self._health
         values: dict[str, Any] = {"frames": status.frames}
         if health:
             values |= {"coverage": f"{health.coverage:.3f}", "contrast_db": f"{health.contrast_db:.1f}"}

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 from tf2_msgs.msg import TFMessage
 
+from waveformer_ros.capture import Batch, Capture
 from waveformer_ros.errors import InputError
 from waveformer_ros.nodes import topics
 from waveformer_ros.nodes.base import BaseNode
 from waveformer_ros.nodes.conversions import to_transform
 from waveformer_ros.nodes.source import Source
-from waveformer_ros.radar import messages
-from waveformer_ros.radar.calibration import Calibration
-from waveformer_ros.radar.capture import Batch, Capture
-from waveformer_ros.radar.cfg import load_chirps
-from waveformer_ros.radar.poses import IDENTITY
-from waveformer_ros.radar.readers import locate, open_capture
-from waveformer_ros.radar.recording import read_recording
+from waveformer_ros.readers import messages
+from waveformer_ros.readers.calibration_file import Calibration
+from waveformer_ros.readers.formats import locate, open_capture
+from waveformer_ros.readers.poses import IDENTITY
+from waveformer_ros.readers.recording import read_recording
+from waveformer_ros.ti.cfg import load_chirps
 
 _PIECE = 0.1  # seconds of frames in a batch, at a given rate
 
@@ -61,7 +61,7 @@ class Player:
             chirps = load_chirps(self._node.path("cfg"), values)
             return read_recording(path, chirps, Path(values["poses"]).expanduser(), values["start_time"]), frame
         if kind == "bag":
-            from waveformer_ros.radar.bags import fixed_frame_of  # rosbags is slow to import
+            from waveformer_ros.readers.bags import fixed_frame_of  # rosbags is slow to import
 
             frame = fixed_frame_of(path)
         return open_capture(path), frame

@@ -11,7 +11,7 @@ from waveformer_ros.msg import Candidates, Grasp, Grasps, Meshes, Status
 from waveformer_ros.nodes import clouds, markers, topics
 from waveformer_ros.nodes.base import BaseNode, run
 from waveformer_ros.nodes.conversions import from_candidates, to_mesh, to_pose
-from waveformer_ros.nodes.status import RECONSTRUCTION, SELECTION, Voice
+from waveformer_ros.nodes.status import RECONSTRUCTION, SELECTION, StatusPublisher
 from waveformer_ros.output.meshes import simplified
 from waveformer_ros.results import Reconstruction
 from waveformer_ros.selection.choice import select
@@ -34,7 +34,7 @@ class SelectionNode(BaseNode):
         self._meshes = topics.MESHES.publisher(self)
         self._grasps = topics.GRASPS.publisher(self)
         self._markers = topics.MARKERS.publisher(self)
-        self._voice = Voice(self, SELECTION)
+        self._status = StatusPublisher(self, SELECTION)
         self._scene = None
         if find_spec("moveit_msgs"):
             from waveformer_ros.nodes.planning_scene import PlanningScene
@@ -59,11 +59,11 @@ class SelectionNode(BaseNode):
         self._update()
 
     def _update(self) -> None:
-        upstream, candidates, said = self._upstream, self._candidates, self._voice.last
+        upstream, candidates, said = self._upstream, self._candidates, self._status.last
         if candidates is None or candidates.run != upstream.run or upstream.state not in _STANDING:
             self._withdraw()
             if said.state and (said.run, said.state) != (upstream.run, upstream.state):
-                self._voice.repeat(upstream)
+                self._status.repeat(upstream)
         elif self._shown is None or self._shown.run != candidates.run:
             self._withdraw()
             try:
@@ -86,7 +86,7 @@ class SelectionNode(BaseNode):
         about = copy(self._upstream)
         about.objects, about.frames = count, candidates.frames
         found = f"{count} object{'s' * (count > 1)}" if count else "nothing there"
-        self._voice.say(about, Status.DONE if count else Status.EMPTY, "; ".join([found, *candidates.notes]))
+        self._status.say(about, Status.DONE if count else Status.EMPTY, "; ".join([found, *candidates.notes]))
 
     def _show_to_planners(self, candidates: Candidates, reconstruction: Reconstruction) -> None:
         header = self.header(candidates.header.frame_id)
@@ -132,8 +132,8 @@ class SelectionNode(BaseNode):
 
     def _fail(self, reason: str) -> None:
         self._withdraw()
-        self._voice.say(self._upstream, Status.FAILED, reason)
-        self._upstream, self._candidates = self._voice.last, None
+        self._status.say(self._upstream, Status.FAILED, reason)
+        self._upstream, self._candidates = self._status.last, None
 
     def destroy_node(self) -> None:
         self._withdraw()

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from waveformer_ros.radar.capture import Batch, Sweep, Volume
+from waveformer_ros.capture import Batch, Sweep, Volume
 
 
 class Source(ABC):

@@ -10,7 +10,7 @@ from waveformer_ros.nodes import topics
 RECONSTRUCTION, SELECTION = "reconstruction", "selection"
 
 
-class Voice:
+class StatusPublisher:
     def __init__(self, node: Node, source: str) -> None:
         self._node, self._source = node, source
         self._publisher = topics.STATUS.publisher(node)

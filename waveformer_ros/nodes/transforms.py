@@ -10,7 +10,7 @@ from tf2_msgs.msg import TFMessage
 from waveformer_ros.errors import InputError
 from waveformer_ros.nodes import topics
 from waveformer_ros.nodes.conversions import from_transform
-from waveformer_ros.radar.poses import PoseHistory
+from waveformer_ros.readers.poses import PoseHistory
 
 _JUMP = 1.0  # seconds: a stamp this far behind the last means that its clock was reset
 

@@ -1,1 +1,1 @@
-"""Captures, their readers, poses, and TI's devices."""
+"""What users' own programs and parameter files name: the pose reader, and the recommended chirp profiles."""

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from waveformer_ros.capture import DOWN, Batch, Capture
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar.capture import DOWN, Batch, Capture
-from waveformer_ros.radar.cfg import RECOMMENDED, load_chirps
-from waveformer_ros.radar.chirps import Chirps
-from waveformer_ros.radar.planning import HEIGHT, plan_raster, top_speed
+from waveformer_ros.sar.planning import HEIGHT, plan_raster, top_speed
 from waveformer_ros.simulation.rig import NOISE
 from waveformer_ros.simulation.scenes import demo_scene
 from waveformer_ros.simulation.waves import echoes
+from waveformer_ros.ti.cfg import RECOMMENDED, load_chirps
+from waveformer_ros.ti.chirps import Chirps
 
 BOX = (0.14, 0.2, 0.2)
 MAX_BYTES = 1 << 30

@@ -14,16 +14,16 @@ from typing import IO
 
 import numpy as np
 
+from waveformer_ros.capture import Capture
 from waveformer_ros.errors import InputError
-from waveformer_ros.radar import dca1000
-from waveformer_ros.radar.assembly import WINDOW
-from waveformer_ros.radar.capture import Capture
-from waveformer_ros.radar.card import bound_socket, check_address, host_address
-from waveformer_ros.radar.cfg import format_cfg, parse_cfg
-from waveformer_ros.radar.chirps import Chirps
-from waveformer_ros.radar.dca1000 import PAYLOAD_BYTES, Command, Packet
-from waveformer_ros.radar.layouts import adc_gain
-from waveformer_ros.radar.poses import PoseHistory
+from waveformer_ros.readers.poses import PoseHistory
+from waveformer_ros.ti import dca1000
+from waveformer_ros.ti.assembly import WINDOW
+from waveformer_ros.ti.card import bound_socket, check_address, host_address
+from waveformer_ros.ti.cfg import format_cfg, parse_cfg
+from waveformer_ros.ti.chirps import Chirps
+from waveformer_ros.ti.dca1000 import PAYLOAD_BYTES, Command, Packet
+from waveformer_ros.ti.layouts import adc_gain
 
 CARD_ADDRESS = "127.0.0.2"
 _FPGA_VERSION = 2 | 8 << 7  # 2.8, recording

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from waveformer_ros.radar import mito
-from waveformer_ros.radar.capture import Batch, Capture, Sweep
-from waveformer_ros.radar.ranges import phasor, wavenumbers
+from waveformer_ros.capture import Batch, Capture, Sweep
+from waveformer_ros.readers import mito
+from waveformer_ros.sar.ranges import phasor, wavenumbers
 from waveformer_ros.simulation.scenes import Scene
 from waveformer_ros.simulation.waves import echoes
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from scipy.fft import next_fast_len
 
-from waveformer_ros.radar.capture import Sweep
-from waveformer_ros.radar.plane_waves import PlaneWaves, angles, transform, turn
-from waveformer_ros.radar.ranges import fewest_wavenumbers, phasor, resampler, wavenumbers
+from waveformer_ros.capture import Sweep
+from waveformer_ros.sar.plane_waves import PlaneWaves, angles, transform, turn
+from waveformer_ros.sar.ranges import fewest_wavenumbers, phasor, resampler, wavenumbers
 from waveformer_ros.simulation.scatterers import PITCH, Scatterers, scatterers
 from waveformer_ros.simulation.scenes import Rng, Scene, Sheet
 

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from waveformer_ros.completion.features import AT, LEVELS, UNIT, give_support
 from waveformer_ros.completion.heightnet import ANCHORS, mirrored
 from waveformer_ros.simulation.scenes import Rng
-from waveformer_ros.surfaces.evidence import AT, LEVELS, UNIT, give_support
 
 SIDES = np.array([32, 40, 48, 56, 64, 80, 96, 128])
 PIXELS = 60_000

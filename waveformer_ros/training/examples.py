@@ -7,16 +7,16 @@ import torch
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from waveformer_ros.capture import Sweep
+from waveformer_ros.completion.features import PIXEL, UNIT, FeatureMaps, extract_features
 from waveformer_ros.completion.heightnet import REACH
 from waveformer_ros.errors import InputError
-from waveformer_ros.imaging.scan import Scan
-from waveformer_ros.radar.capture import Sweep
+from waveformer_ros.pipeline import observe
+from waveformer_ros.sar.range_gate import GatedScan
 from waveformer_ros.simulation.bodies import Body, Library
 from waveformer_ros.simulation.raster import rasterise
 from waveformer_ros.simulation.rig import Rig, simulate
 from waveformer_ros.simulation.scenes import Rng, Scene, arrange, log_uniform, stage
-from waveformer_ros.surfaces.evidence import PIXEL, UNIT, Evidence
-from waveformer_ros.surfaces.observation import observe
 
 SETTINGS = {"cover": 0.47, "bare": 0.06, "box": 0.35, "table": 0.04, "carton": 0.06, "open": 0.02}
 
@@ -82,15 +82,15 @@ def true_maps(bodies: tuple[Body, ...], x: np.ndarray, y: np.ndarray) -> tuple[n
     return tuple(values[1::3, 1::3] for values in (*maps, tops.argmax(0)[tuple(nearest)]))
 
 
-def targets(scene: Scene, evidence: Evidence) -> torch.Tensor:
+def targets(scene: Scene, features: FeatureMaps) -> torch.Tensor:
     """(5, X, Y): the outline over REACH, the top, bottom and support over UNIT, and weights that sum to 1 an object."""
-    outline, top, bottom, number = true_maps(scene.objects, evidence.x, evidence.y)
+    outline, top, bottom, number = true_maps(scene.objects, features.x, features.y)
     near = (outline > -0.0015) + 0.2 * (outline > -0.006)
     weight = near / np.maximum(np.bincount(number.ravel(), near.ravel()), 30)[number]
     support = scene.support + 0 * top
     if scene.floor and scene.floor.height == scene.support:
-        support = scene.floor.surface(*np.meshgrid(evidence.x, evidence.y, indexing="ij"))[0]
-    heights = np.clip((np.stack([top, bottom, support]) - evidence.reference) / UNIT, -8, 8)
+        support = scene.floor.surface(*np.meshgrid(features.x, features.y, indexing="ij"))[0]
+    heights = np.clip((np.stack([top, bottom, support]) - features.reference) / UNIT, -8, 8)
     return torch.tensor(np.concatenate([np.clip(outline / REACH, -4, 4)[None], heights, weight[None]]))
 
 
@@ -100,19 +100,19 @@ def example(library: Library, seed: tuple[int, ...]) -> dict | None:
     scene, rig = random_cell(library, rng)
     capture = simulate(scene, rig, int(rng.integers(2**31)))
     try:
-        observation = observe(Scan.of(replace(capture, volume=None) if rng.random() < 0.04 else capture))
+        observation = observe(GatedScan.of(replace(capture, volume=None) if rng.random() < 0.04 else capture))
     except InputError:
         return None
-    if not observation.seen.found.any():
+    if not observation.detections.found.any():
         return None
-    evidence = observation.evidence()
+    features = extract_features(observation)
     # From the side, the scan frame may be turned about the line of sight.
     turn = rig.rotation.T @ observation.aperture.view.rotation
     scene = replace(scene, objects=tuple(replace(body, vertices=body.vertices @ turn) for body in scene.objects))
-    origin = np.array([evidence.x[0], evidence.y[0], evidence.reference])
+    origin = np.array([features.x[0], features.y[0], features.reference])
     return {
-        "maps": evidence.maps.half(),
-        "targets": targets(scene, evidence).half(),
+        "maps": features.maps.half(),
+        "targets": targets(scene, features).half(),
         "bodies": [
             (b.name, torch.tensor(b.vertices - origin).float(), torch.tensor(b.faces).int()) for b in scene.objects
         ],

@@ -1,1 +1,0 @@
-"""From echoes to a focused complex image."""

@@ -1,0 +1,1 @@
+"""The paper's first phase: the normal field, its potential, and its isosurfaces."""

@@ -1,0 +1,1 @@
+"""The checks that a scan and its result must pass."""

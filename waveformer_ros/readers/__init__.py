@@ -1,0 +1,1 @@
+"""Captures on disk, and the pose tables and parameter files that go with them."""

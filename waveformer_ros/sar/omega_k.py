@@ -1,0 +1,174 @@
+"""The image by wavenumber migration: what summing every channel at every voxel gives, from FFTs."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.fft import next_fast_len
+
+from waveformer_ros.errors import InputError
+from waveformer_ros.results import Image
+from waveformer_ros.sar import grating_lobes
+from waveformer_ros.sar.aperture import Aperture
+from waveformer_ros.sar.heights import blur, power
+from waveformer_ros.sar.plane_waves import PlaneWaves, angles, transform, turn
+
+MAX_COLUMNS = 4_000_000
+STEEPEST = 0.96
+GRAZING = 0.28
+"""The sine and the cosine of the steepest wave."""
+GHOST_BLUR = 0.006
+"""GratingLobes are matched to the image over about this distance."""
+GHOST_FLOOR = 0.004
+"""This share of the image's power may leak into an image of ghosts, where it must not cancel its own source."""
+SLAB = 0.8
+"""Antennas within this many wavelengths of height share a plane."""
+
+Window = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The aperture's plane waves, whose image is periodic with a column at `corner + cell * (i, j)`."""
+
+    waves: torch.Tensor  # (K, X, Y), in FFT order
+    k: np.ndarray
+    plane: float
+    corner: np.ndarray
+    cell: float
+    ghosts: tuple["Spectrum", ...] = ()  # of weights that hear the ghosts of sparse rows, and no true echo
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.waves.shape[1], self.waves.shape[2]
+
+    def axis(self, axis: int) -> np.ndarray:
+        return self.corner[axis] + self.cell * np.arange(self.shape[axis])
+
+    def window(self, low: np.ndarray, high: np.ndarray) -> Window:
+        """The columns between two corners."""
+        x, y = (slice(*np.searchsorted(self.axis(a), [low[a] - 1e-9, high[a] + 1e-9]).tolist()) for a in (0, 1))
+        return x, y
+
+    @cached_property
+    def basis(self) -> PlaneWaves:
+        steepest = min(STEEPEST, np.pi / self.cell / self.k.mean() * 1.17)
+        return PlaneWaves(self.shape, np.array(self.shape) * self.cell, self.k, steepest, str(self.waves.device))
+
+    @cached_property
+    def _rings(self) -> torch.Tensor:
+        return self.basis.to_rings(self.waves)
+
+    def halved(self) -> "Spectrum":
+        """Only the gentler waves, which give columns twice as far apart."""
+        waves = self.waves
+        for axis, count in enumerate(self.shape, 1):
+            waves = torch.cat(
+                [waves.narrow(axis, 0, count // 4), waves.narrow(axis, count - count // 4, count // 4)], axis
+            )
+        return replace(self, waves=waves, cell=2 * self.cell, ghosts=tuple(each.halved() for each in self.ghosts))
+
+    def focus(self, z: np.ndarray, window: Window, bands: int = 1) -> torch.Tensor:
+        """(bands, Z, X, Y): images of equal parts of the band. A mirror's amplitude is its reflection coefficient."""
+        basis, count = self.basis, len(self.k)
+        # Direct summation weights a wave by its obliquity, and lags it by a quarter turn.
+        weight = -1j * basis.k * basis.k.mean() / basis.kz**2 * (basis.kz > GRAZING * basis.k) * bands / count
+        band = torch.arange(count, device=weight.device) * bands // count
+        weight = weight[:, None, None] * (band == torch.arange(bands, device=weight.device)[:, None])[:, None]
+        slices = []
+        at_once = max(1, 1_000_000 // (bands * self.waves[0].numel()))  # small enough to stay in the cache
+        for depths in torch.tensor(self.plane - z, dtype=torch.float32, device=weight.device).split(at_once):
+            exact, rest = basis.phases(-depths)
+            sums = (weight * (rest * depths[:, None])[:, None]).flatten(1, 2) @ self._rings
+            sums.view(len(sums), bands, len(depths), -1).mul_(exact[:, None])
+            images = torch.fft.ifft2(basis.to_grids(sums), norm="forward")[:, window[0], window[1]]
+            slices.append(images.unflatten(0, (bands, -1)).clone())
+        images = torch.cat(slices, 1)
+        if not self.ghosts:
+            return images
+        return _cancelled(images, [each.focus(z, window, bands) for each in self.ghosts], GHOST_BLUR / self.cell)
+
+    def image(self, z: np.ndarray, window: Window) -> Image:
+        values = self.focus(z, window)[0].permute(1, 2, 0).cpu().numpy()
+        return Image(values, self.axis(0)[window[0]], self.axis(1)[window[1]], z)
+
+
+def _cancelled(images: torch.Tensor, ghosts: list[torch.Tensor], sigma: float) -> torch.Tensor:
+    """(bands, Z, X, Y) images, less whatever in each neighbourhood is like one of the images of ghosts alone."""
+    floor = GHOST_FLOOR * blur(power(images).sum(0), sigma) + 1e-30
+    while ghosts:
+        ghost, *ghosts = ghosts
+        strength = blur(power(ghost).sum(0), sigma) + floor
+        images, *ghosts = (
+            each - ghost * (blur((each * ghost.conj()).sum(0), sigma) / strength) for each in (images, *ghosts)
+        )
+    return images
+
+
+def _without_leak(spectrum: Spectrum, bounds: np.ndarray) -> Spectrum:
+    """Take the true echoes out of the first difference, where no sheet has made the receivers agree.
+
+    Their ratio to the image is the same everywhere, and ghosts lie to either side of it, so it is the median.
+    """
+    plain, (first, *rest) = replace(spectrum, ghosts=()), spectrum.ghosts
+    coarse, z = [each.halved() for each in (plain, first)], np.arange(bounds[0, 2], bounds[1, 2], 0.025)
+    image, difference = (each.focus(z, each.window(*bounds))[0] for each in coarse)
+    strength, beat = (blur(maps.sum(0), 2).ravel() for maps in (power(image), difference * image.conj()))
+    ratios, order = (beat.imag / (strength + 1e-30)).sort()
+    shares = (strength[order] / (strength.max() + 1e-30)).square().cumsum(0)
+    leak = ratios[torch.searchsorted(shares, shares[-1] / 2)]
+    return replace(spectrum, ghosts=(replace(first, waves=first.waves - 1j * leak * plain.waves), *rest))
+
+
+def migrate(
+    aperture: Aperture,
+    cell: float,
+    extent: np.ndarray,
+    device: str = "cpu",
+    differences: int = 0,
+    calibrated: bool = True,
+) -> Spectrum:
+    """The spectrum on a grid between the two corners of `extent`, which must hold the aperture.
+
+    Its images have ghosts cancelled by that many `differences` between the receivers, which a sheet has `calibrated`
+    or not.
+    """
+    spectrum, *ghosts = (
+        _transform(aperture, each, cell, extent, device) for each in grating_lobes.weights(aperture, differences)
+    )
+    spectrum = replace(spectrum, ghosts=tuple(ghosts))
+    return _without_leak(spectrum, aperture.bounds) if ghosts and not calibrated else spectrum
+
+
+def _transform(aperture: Aperture, weights: np.ndarray, cell: float, extent: np.ndarray, device: str) -> Spectrum:
+    low, high = extent
+    x, y = (4 * next_fast_len(int(np.ceil(length / cell / 4)), real=True) for length in high - low)
+    if x * y > MAX_COLUMNS:
+        raise InputError(
+            f"the aperture and the volume span {(high - low).round(2).tolist()} m, which is {x * y:,} columns, and the "
+            f"limit is {MAX_COLUMNS:,}: give a smaller volume under the scan"
+        )
+    period, count = np.array([x, y]) * cell, len(aperture.k)
+    corner = (low + high - period) / 2
+    weights = weights / np.float32(period.prod())
+    signals = np.multiply(aperture.signals.reshape(-1, count).T, weights, order="C")
+    coordinates = angles(aperture.xy - corner, period)
+    lift = aperture.positions[..., 2].ravel() - aperture.plane
+    slabs = np.rint(lift / (SLAB * aperture.wavelength)).astype(int)
+    plan = transform(1, (x, y), count)
+    spectrum = Spectrum(
+        torch.empty((count, x, y), dtype=torch.complex64, device=device), aperture.k, aperture.plane, corner, cell
+    )
+    if not slabs.any():
+        plan.setpts(*coordinates)
+        return replace(spectrum, waves=torch.from_numpy(plan.execute(signals)).to(device))
+    spectrum.waves.zero_()
+    scratch = np.empty((count, x, y), np.complex64)
+    for slab in np.unique(slabs):
+        here = np.flatnonzero(slabs == slab)
+        plan.setpts(*coordinates.take(here, axis=1))
+        waves = torch.from_numpy(plan.execute(signals.take(here, axis=1), out=scratch)).to(device)
+        # The signals were moved to the plane as if they came from straight below; this is the rest for oblique waves.
+        spectrum.waves.addcmul_(waves, turn((aperture.k.mean() - spectrum.basis.kz_grid) * lift[here].mean()))
+    return spectrum

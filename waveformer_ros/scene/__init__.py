@@ -1,0 +1,1 @@
+"""What is in view: planar reflectors, containers and detections."""

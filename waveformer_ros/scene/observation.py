@@ -1,0 +1,65 @@
+"""The stages that both methods share, and that training runs on simulated echoes: focus and detect."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from waveformer_ros.results import Image
+from waveformer_ros.sar.aperture import Aperture
+from waveformer_ros.sar.grating_lobes import GratingLobes
+from waveformer_ros.sar.omega_k import Spectrum, migrate
+from waveformer_ros.scene.clutter import Cleared
+from waveformer_ros.scene.detection import Detections, find_objects
+from waveformer_ros.scene.ghosts import without_ghosts
+
+CELL = 0.0015
+"""Between the image's columns: under half a wavelength."""
+
+
+@dataclass(frozen=True)
+class Focused:
+    cleared: Cleared
+    aperture: Aperture  # cut to the ranges of the volume
+    spectrum: Spectrum  # without the planar reflectors
+    ghosts: GratingLobes
+
+
+@dataclass(frozen=True)
+class Observation(Focused):
+    detections: Detections
+    notes: tuple[str, ...]
+
+    def surfaces(self) -> np.ndarray:
+        """(N, 3): what was detected, in the fixed frame."""
+        found = self.detections
+        i, j = np.nonzero(found.found)
+        return np.c_[found.x[i], found.y[j], found.heights[i, j]] @ self.aperture.view.rotation.T
+
+    def image(self) -> Image:
+        """A coarse one round the objects, for pictures."""
+        detections, spectrum = self.detections, self.spectrum.halved()
+        low, high = self.aperture.bounds
+        if detections.found.any():
+            low, high = (
+                np.r_[detections.extent[0] - 0.04, detections.height(0.1) - 0.08],
+                np.r_[detections.extent[1] + 0.04, detections.height(0.9) + 0.06],
+            )
+        return spectrum.image(np.linspace(low[2], high[2], 20), spectrum.window(low, high))
+
+
+def focus(cleared: Cleared, ghosts: GratingLobes, device: str) -> Focused:
+    farthest, nearest = cleared.aperture.plane - cleared.aperture.bounds[:, 2]
+    aperture = cleared.aperture.narrowed(nearest - 0.05, min(1.3 * farthest + 0.08, cleared.aperture.reach))
+    extent = aperture.footprint + np.array([[-0.03], [0.03]])
+    spectrum = migrate(aperture, CELL, extent, device, ghosts.differences, calibrated=bool(cleared.reflectors))
+    return Focused(cleared, aperture, spectrum, ghosts)
+
+
+def detect(focused: Focused) -> Observation:
+    found = find_objects(focused.spectrum, focused.aperture, focused.cleared.reflectors)
+    detections, notes = without_ghosts(found, focused.spectrum, focused.aperture, focused.ghosts)
+    if found.table:
+        notes.insert(
+            0, "the floor is too far down to be what the objects stand on: give the support's height if you know it"
+        )
+    return Observation(**vars(focused), detections=detections, notes=tuple(notes))

@@ -1,1 +1,0 @@
-"""From the image to sheets, objects and candidate surfaces."""

@@ -1,0 +1,1 @@
+"""TI's FMCW radars and the DCA1000 capture card."""
