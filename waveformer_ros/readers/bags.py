@@ -36,7 +36,7 @@ _FRAME_PERIOD = 0.003  # seconds, for the TF of a capture that has no stamps
 @functools.cache
 def typestore() -> Typestore:
     store = get_typestore(Stores.ROS2_JAZZY)
-    store.register(get_types_from_msg((files("waveformer_ros.radar") / "Measurements.msg").read_text(), MEASUREMENTS))
+    store.register(get_types_from_msg((files("waveformer_ros.readers") / "Measurements.msg").read_text(), MEASUREMENTS))
     return store
 
 
