@@ -134,10 +134,10 @@ def _curtained(shape: Shape, floor: Panel | None, cell: float = 0.003) -> Shape:
     points, normals, error = (values[shape.measured] for values in (shape.points, shape.normals, shape.error))
     cells = np.round((points[:, :2] - points[:, :2].min(0)) / cell).astype(int) + 4
     seen = np.zeros(cells.max(0) + 5, bool)
-    seen[*cells.T] = True
+    seen[tuple(cells.T)] = True
     seen = ndimage.binary_closing(seen, np.ones((3, 3)))
-    rim = np.flatnonzero((seen & ~ndimage.binary_erosion(seen))[*cells.T])
-    outward = -np.stack(np.gradient(ndimage.gaussian_filter(seen.astype(float), 1.5)), axis=-1)[*cells[rim].T]
+    rim = np.flatnonzero((seen & ~ndimage.binary_erosion(seen))[tuple(cells.T)])
+    outward = -np.stack(np.gradient(ndimage.gaussian_filter(seen.astype(float), 1.5)), axis=-1)[tuple(cells[rim].T)]
     outward = np.c_[outward / np.maximum(np.linalg.norm(outward, axis=1, keepdims=True), 1e-9), np.zeros(len(rim))]
     bottom = points[:, 2].min() - 0.01 if floor is None else floor.centre[2]
     drops = np.arange(0, np.max(points[:, 2] - bottom), cell / 2)

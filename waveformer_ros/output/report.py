@@ -201,7 +201,7 @@ def _health(proposal: Proposal) -> str:
     health = proposal.health
     rows = [
         ("Health", describe_health(health)),
-        ("Delay of the radar", f"{health.delay:z.4f} s (or frames, where the capture has no stamps)"),
+        ("Delay of the radar", f"{round(health.delay, 4) + 0.0:.4f} s (or frames, where the capture has no stamps)"),
         ("Panels", ", ".join(panel.name for panel in proposal.panels) or "none found"),
         *(("Note", note) for note in health.notes),
     ]

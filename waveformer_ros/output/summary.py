@@ -12,7 +12,7 @@ from waveformer_ros.results import Health, Reconstruction, Shape
 def describe_shape(shape: Shape) -> str:
     low, high = shape.points.min(0), shape.points.max(0)
     size = " x ".join(f"{1000 * length:.0f}" for length in high - low)
-    middle = ", ".join(f"{place:z.3f}" for place in (low + high) / 2)
+    middle = ", ".join(f"{round(place, 3) + 0.0:.3f}" for place in (low + high) / 2)
     error = 1000 * np.median(shape.error)
     return f"{size} mm at ({middle}) m, {shape.measured.mean():.0%} measured, median error bound {error:.1f} mm"
 
