@@ -7,7 +7,7 @@ string EMPTY="empty"
 string FAILED="failed"
 
 builtin_interfaces/Time stamp
-string source     # "reconstruction" or "selection"
+string source     # "bridge", "reconstruction" or "selection"
 string scan       # as in Measurements; empty before the first scan
 string run        # unique to one pass over the scan: a looped bag repeats `scan`, never `run`
 string state      # one of the constants

@@ -56,6 +56,8 @@ def volume_seen(aperture: Aperture) -> float:
 
 
 def check_volume_in_view(aperture: Aperture) -> None:
+    if (side := np.ptp(aperture.footprint, axis=0).min()) < MIN_SIDE:
+        raise InadequateScanError(f"the scan is too small: it is only {side:.3f} m across. Scan the whole raster")
     if (side := np.ptp(aperture.bounds, axis=0).min()) < MIN_SIDE:
         raise InputError(f"the volume has a side of {side:.3f} m in view, and needs {MIN_SIDE} m: give a larger one")
     if _shared(aperture, 0).min() < MIN_SIDE:
