@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -17,8 +19,18 @@ TEXT = RECOMMENDED.read_text()
         ("pyRadar/xWR1843_profile_3D", 77.7e9, 50e6, 64, (1, 3, 2), 32, 200, "2-lane-qi", None),
         ("xwr_raw_ros/1843_range_v0", 77.455e9, 31.085605e6, 112, (1, 3, 2), 20, 33, "2-lane-qi", None),
         ("xwr_raw_ros/2944_v0", 77.49e9, 13.43828e6, 256, (1, 3, 4), 32, 33.33, "2-lane-qi", "real"),
-        ("xwr_raw_ros/6843aop_doppler_v0", 60.7e9, 50e6, 64, (1, 2, 3), 32, 66.667, "2-lane-qi", "antennas"),
-        ("xwr_raw_ros/6843ods_range_v0", 60.7e9, 10.527424e6, 128, (1, 2, 3), 20, 50, "2-lane-qi", "antennas"),
+        ("xwr_raw_ros/6843aop_doppler_v0", 60.7e9, 50e6, 64, (1, 2, 3), 32, 66.667, "2-lane-qi", None),
+        (
+            "xwr_raw_ros/6843ods_range_v0",
+            60.7e9,
+            10.527424e6,
+            128,
+            (1, 2, 3),
+            20,
+            50,
+            "2-lane-qi",
+            "6843isk or 6843ods",
+        ),
     ],
 )
 def test_users_files_read_correctly(name, start, step, samples, order, loops, period, layout, refusal):
@@ -30,7 +42,7 @@ def test_users_files_read_correctly(name, start, step, samples, order, loops, pe
         with pytest.raises(InputError, match=refusal):
             load_chirps(path, {})
     else:
-        assert load_chirps(path, {}) == chirps
+        assert load_chirps(path, {}) == replace(chirps, board="6843aop" if "aop" in name else "")
 
 
 def test_the_recommended_profile_can_be_imaged():

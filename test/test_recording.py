@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from targets import POINT, coherence, packets_of, point_capture, point_echoes, some_chirps
+from targets import POINT, coherence, point_capture, point_echoes, some_chirps
 
 from waveformer_ros.cli import main
 from waveformer_ros.cli.options import add_capture_arguments, capture_from
@@ -119,12 +119,6 @@ def test_inspect_loads_nothing_slow(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", script, "inspect", tmp_path / "a.npz"], text=True).split()
     assert "frames" in printed
     assert not {"torch", "scipy", "numba", "matplotlib"} & set(printed)
-
-
-def test_a_file_of_packets_is_refused(recording, tmp_path, capsys):
-    (tmp_path / "adc.bin").write_bytes(b"".join(packets_of((tmp_path / "adc.bin").read_bytes())))
-    assert main(["inspect", *recording]) == 2
-    assert "headers" in capsys.readouterr().err
 
 
 def test_one_command_focuses_a_recorded_raster(tmp_path):

@@ -1,4 +1,4 @@
-"""Say what a capture, bag, .cfg or recorded .bin holds."""
+"""Say what a capture, a recording or a radar's settings file holds."""
 
 import argparse
 import json
@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from waveformer_ros.capture import SPEED_OF_LIGHT, Capture, Sweep
-from waveformer_ros.cli.options import add_capture_arguments, capture_from, chirps_from
-from waveformer_ros.readers.formats import locate
-from waveformer_ros.readers.recording import count_chirps, recorded_iq_order
+from waveformer_ros.cli.options import add_capture_arguments, capture_from, chirp_options
+from waveformer_ros.readers.formats import locate, settings_source
+from waveformer_ros.readers.recording import count_chirps, open_streams, recorded_iq_order, settle_layout
 from waveformer_ros.sar.planning import top_speed
-from waveformer_ros.ti.cfg import read_cfg
-from waveformer_ros.ti.chirps import Chirps
+from waveformer_ros.ti.boards import boards_for
+from waveformer_ros.ti.cfg import load_cfg
+from waveformer_ros.ti.device_settings import Cfg
 from waveformer_ros.ti.iq_order import IqOrder
 from waveformer_ros.ti.layouts import LAYOUTS, Layout
 
@@ -29,8 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
     kind, path = locate(arguments.capture)
     facts: Facts = {"kind": kind, "path": str(path)}
     if kind == "cfg":
-        cfg = read_cfg(path)
-        facts |= _of_chirps(cfg.chirps) | {"platform": cfg.platform, "notes": "; ".join(cfg.obstacles)}
+        facts |= _of_cfg(load_cfg(*settings_source(path, chirp_options(arguments)), imaged=False))
     elif kind == "recording":
         facts |= _of_recording(arguments)
     else:
@@ -54,16 +54,26 @@ def _of_sweep(sweep: Sweep) -> Facts:
     }
 
 
-def _of_chirps(chirps: Chirps) -> Facts:
+def _boards(cfg: Cfg) -> tuple[str, ...]:
+    chirps = cfg.chirps
+    return () if chirps.antennas else (chirps.board,) if chirps.board else boards_for(cfg.platform, chirps.start_ghz)
+
+
+def _of_cfg(cfg: Cfg) -> Facts:
+    chirps = cfg.chirps
     return _of_sweep(chirps.sweep) | {
         "receivers": len(chirps.receivers),
         "transmitters": len(set(chirps.transmitters)),
-        "transmitter_order": " ".join(map(str, chirps.transmitters)),
+        "transmitter_order": "unknown" if cfg.unknown_loop else " ".join(map(str, chirps.transmitters)),
         "chirps_per_frame": chirps.per_frame,
         "chirp_period_s": chirps.chirp_period,
         "frame_period_s": chirps.frame_period_ms / 1e3,
         "top_speed_m_s": round(top_speed(chirps), 4),
-        "layout": chirps.layout,
+        "trigger": "hardware" if cfg.triggered else "software",
+        "layout": chirps.layout if cfg.layout_known else "unknown",
+        "platform": cfg.platform,
+        "board": " or ".join(_boards(cfg)),
+        "notes": "; ".join(cfg.obstacles + cfg.notes),
     }
 
 
@@ -87,15 +97,19 @@ def _of_capture(capture: Capture) -> Facts:
 
 def _of_recording(arguments: argparse.Namespace) -> Facts:
     """As much as the options allow: the layout shows in the samples alone."""
-    path = arguments.capture
+    streams = open_streams(arguments.capture)
+    files = [file for stream in streams.values() for file in stream.files]
+    facts: Facts = {"files": len(files), "bytes": sum(file.stat().st_size for file in files)}
     if arguments.cfg is None:
-        sides = recorded_iq_order(path, Layout(arguments.layout or LAYOUTS[0], receivers=4, samples=64))
+        sides = recorded_iq_order(streams, Layout(arguments.layout or LAYOUTS[0], receivers=4, samples=64))
         sides = sides if arguments.layout else replace(sides, layout=sides.best)
-        return {"bytes": path.stat().st_size, "notes": "give --cfg for the sweep and the frames"} | _of_layout(sides)
-    chirps = chirps_from(arguments.cfg, arguments.layout, imaged=False)
-    sides = recorded_iq_order(path, chirps.wire)
-    facts = _of_chirps(chirps) | {"frames": count_chirps(path, chirps.wire)} | _of_layout(sides)
-    if sides.verdict != "wrong" and (arguments.poses is not None or arguments.start_time is not None):
+        return facts | {"notes": "give --cfg for the sweep and the frames"} | _of_layout(sides)
+    cfg = load_cfg(*settings_source(arguments.cfg, chirp_options(arguments)), imaged=False)
+    cfg, sides = settle_layout(cfg, streams)
+    facts |= _of_cfg(cfg) | {"frames": count_chirps(arguments.capture, streams, cfg.chirps.wire)} | _of_layout(sides)
+    if sides.verdict != "wrong" and (arguments.poses, arguments.start_time, arguments.raster) != (None,) * 3:
+        if len(boards := _boards(cfg)) > 1:  # the path differs by millimetres between them, and nothing is imaged
+            arguments.board = boards[0]
         facts |= _of_capture(capture_from(arguments))
     return facts
 

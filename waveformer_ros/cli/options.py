@@ -5,12 +5,13 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from waveformer_ros.capture import Batch, Capture, check_volume
 from waveformer_ros.errors import InputError
 from waveformer_ros.readers.calibration_file import Calibration
-from waveformer_ros.readers.formats import locate, open_capture
-from waveformer_ros.readers.recording import read_recording
+from waveformer_ros.readers.formats import open_capture, settings_source
+from waveformer_ros.ti.boards import BOARDS
 from waveformer_ros.ti.cfg import load_chirps
 from waveformer_ros.ti.chirps import Chirps
 from waveformer_ros.ti.layouts import LAYOUTS
@@ -18,7 +19,10 @@ from waveformer_ros.ti.layouts import LAYOUTS
 
 def add_capture_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "capture", type=Path, metavar="CAPTURE", help="a MITO los or nlos folder, an .npz, a bag, or a recorded .bin"
+        "capture",
+        type=Path,
+        metavar="CAPTURE",
+        help="a MITO los or nlos folder, an .npz, a bag, a recorded .bin, a folder with one .bin a row, or a .mat",
     )
     parser.add_argument(
         "--volume",
@@ -28,17 +32,44 @@ def add_capture_arguments(parser: argparse.ArgumentParser) -> None:
         help="where to look, in metres in the frame of the poses (default: the capture's own, or derived)",
     )
     parser.add_argument("--calibration", type=Path, metavar="FILE", help="as written by `waveformer calibrate`")
-    recording = parser.add_argument_group("a recorded .bin")
+    parser.add_argument(
+        "--path-bias",
+        type=float,
+        metavar="METRES",
+        help="the round-trip path inside the radar, in place of the capture's own or the calibration file's",
+    )
+    recording = parser.add_argument_group("a recorded .bin, a folder of them, or a .mat")
     add_cfg_argument(recording)
-    recording.add_argument("--poses", type=Path, metavar="FILE", help="CSV or TUM: time x y z qx qy qz qw of the radar")
-    recording.add_argument("--start-time", type=float, metavar="S", help="of the first chirp, on the poses' clock")
-    recording.add_argument("--layout", choices=LAYOUTS, help="of the samples (default: from the .cfg)")
+    recording.add_argument(
+        "--poses", type=Path, metavar="FILE", help="a table of the radar's poses, such as CSV or TUM"
+    )
+    recording.add_argument(
+        "--start-time",
+        type=float,
+        metavar="S",
+        help="of the first chirp, on the poses' clock; leave it out if the table has one pose a frame",
+    )
+    recording.add_argument(
+        "--raster",
+        type=float,
+        nargs=2,
+        metavar=("ALONG", "ACROSS"),
+        help="for a rail scan, in place of --poses: the metres between frames along x, and between rows along y",
+    )
+    recording.add_argument(
+        "--row-length", type=int, metavar="N", help="frames in a row, where one file holds them all (default: found)"
+    )
+    recording.add_argument("--layout", choices=LAYOUTS, help="of the samples (default: from the settings)")
+    recording.add_argument("--board", choices=tuple(BOARDS), help="TI's evaluation board (default: from the settings)")
     recording.add_argument(
         "--antennas",
         type=float,
         nargs="+",
         metavar="M",
-        help="x y z of RX0 to RX3, then of each TX, in the radar frame (default: those of TI's 1443 and 1843 BOOST)",
+        help="for any other board: x y z of RX0 to RX3, then of each TX, in metres in the radar frame",
+    )
+    recording.add_argument(
+        "--transmitters", type=int, nargs="+", metavar="TX", help="their firing order, where the settings lack it"
     )
 
 
@@ -47,37 +78,29 @@ def add_cfg_argument(parser: argparse._ActionsContainer, default: str = "") -> N
         "--cfg",
         type=Path,
         metavar="FILE",
-        help=f"the radar's .cfg, or a .yaml of the bridge's chirp.* parameters{default and f' (default: {default})'}",
+        help="the radar's settings: a .cfg, mmWave Studio's .json, .xml, .lua or log, or a .yaml of the bridge's "
+        f"chirp.* parameters{default and f' (default: {default})'}",
     )
 
 
-def chirps_from(
-    path: Path, layout: str | None = None, antennas: list[float] | None = None, imaged: bool = True
-) -> Chirps:
-    """From --cfg and the options that override it."""
-    overrides = {name: value for name, value in (("chirp.layout", layout), ("chirp.antennas", antennas)) if value}
-    if path.suffix.lower() not in (".yaml", ".yml"):
-        return load_chirps(path, overrides, imaged)
-    from waveformer_ros.readers.parameters import read_parameters  # YAML is slow to import
+def chirps_from(path: Path, imaged: bool = True) -> Chirps:
+    """The chirps of --cfg, for a command that has no recording."""
+    return load_chirps(*settings_source(path, {}), imaged)
 
-    return load_chirps(None, read_parameters(path, "radar_bridge") | overrides, imaged)
+
+def chirp_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The options that complete or override the radar's settings file."""
+    return {name: getattr(arguments, name) for name in ("layout", "board", "antennas", "transmitters")}
 
 
 def _open(arguments: argparse.Namespace) -> Capture:
     """The capture that the options describe, calibrated and with its volume."""
     volume = None if arguments.volume is None else check_volume(arguments.volume)
     calibration = Calibration() if arguments.calibration is None else Calibration.read(arguments.calibration)
-    given = {"--cfg": arguments.cfg, "--poses": arguments.poses, "--start-time": arguments.start_time}
-    if locate(arguments.capture)[0] == "recording":
-        if missing := [option for option, value in given.items() if value is None]:
-            raise InputError(f"{arguments.capture} holds only samples: add {', '.join(missing)}")
-        chirps = chirps_from(arguments.cfg, arguments.layout, arguments.antennas)
-        capture = read_recording(arguments.capture, chirps, arguments.poses, arguments.start_time)
-    else:
-        given |= {"--layout": arguments.layout, "--antennas": arguments.antennas}
-        if extra := [option for option, value in given.items() if value is not None]:
-            raise InputError(f"{arguments.capture} is no recorded .bin: leave out {', '.join(extra)}")
-        capture = open_capture(arguments.capture)
+    if arguments.path_bias is not None:
+        calibration = replace(calibration, path_bias=arguments.path_bias)
+    options = {name: getattr(arguments, name) for name in ("cfg", "poses", "start_time", "raster", "row_length")}
+    capture = open_capture(arguments.capture, **options, **chirp_options(arguments))
     return replace(calibration.apply(capture), volume=volume or capture.volume)
 
 

@@ -12,6 +12,7 @@ from waveformer_ros.errors import InputError
 from waveformer_ros.grasping.gripper import DEFAULT_GRIPPER
 from waveformer_ros.readers.messages import FIXED_FRAME, RADAR_FRAME
 from waveformer_ros.settings import METHODS
+from waveformer_ros.ti.boards import BOARDS
 from waveformer_ros.ti.layouts import LAYOUTS
 
 _KINDS = {str: "text", int: "whole number", float: "number"}
@@ -79,7 +80,8 @@ _PORT = 1, 65535
 _RIG = (  # what the bridge and the emulator must agree on
     Parameter("fixed_frame", str, FIXED_FRAME, "The frame of the poses and the results. A bag has its own."),
     Parameter("radar_frame", str, RADAR_FRAME, "The radar's frame: z along the boresight, from the first transmitter."),
-    Parameter("cfg", str, None, "The radar's .cfg file. With a serial port, unset means the recommended profile."),
+    Parameter("cfg", str, None,
+              "The radar's .cfg or mmWave Studio file. With a serial port, unset means the recommended profile."),
     Parameter("card_address", str, None, "The DCA1000's IPv4 address. A live radar needs it."),
     Parameter("serial_port", str, None, "The radar's command port. Unset, the bridge only listens."),
     Parameter("command_port", int, 4096, "The card's UDP port for commands.", _PORT),
@@ -99,9 +101,14 @@ PARAMETERS = {
         Parameter("tf_timeout", float, 5.0, "Seconds that a live frame waits for its pose.", (0.1, 60)),
         Parameter("poses", str, None, "A recording's pose file, CSV or TUM."),
         Parameter("start_time", float, None, "Seconds, on the pose file's clock, of a recording's first chirp."),
+        Parameter("raster", float, None, "For a rail scan, in place of poses: metres between frames, and between rows.",
+                  (-0.1, 0.1), counts=range(2, 3)),
+        Parameter("row_length", int, None, "The frames in a row of a rail scan in one file. Unset, it is found.",
+                  (2, 1e7)),
+        Parameter("chirp.board", str, None, "TI's evaluation board. Unset, the .cfg tells.", choices=tuple(BOARDS)),
         Parameter("chirp.layout", str, None, "The samples' order, in place of the .cfg's.", choices=tuple(LAYOUTS)),
         Parameter("chirp.antennas", float, None,
-                  "x y z of RX0 to RX3, then of each TX, in metres in the radar's frame. Unset is TI's BOOST board.",
+                  "x y z of RX0 to RX3, then of each TX, in metres in the radar's frame. Unset is the board's.",
                   _OFFSET, counts=range(15, 25)),
         Parameter("chirp.start_ghz", float, None, "With no .cfg: the start frequency, GHz.", (1, 1000)),
         Parameter("chirp.slope_mhz_us", float, None, "With no .cfg: the slope, MHz/us.", (0, 1000)),

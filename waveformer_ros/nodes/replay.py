@@ -15,10 +15,9 @@ from waveformer_ros.nodes.conversions import to_transform
 from waveformer_ros.nodes.source import Source
 from waveformer_ros.readers import messages
 from waveformer_ros.readers.calibration_file import Calibration
-from waveformer_ros.readers.formats import locate, open_capture
+from waveformer_ros.readers.formats import SAMPLES_ONLY, locate, open_capture
 from waveformer_ros.readers.poses import IDENTITY
-from waveformer_ros.readers.recording import read_recording
-from waveformer_ros.ti.cfg import load_chirps
+from waveformer_ros.ti.chirps import given_settings
 
 _PIECE = 0.1  # seconds of frames in a batch, at a given rate
 
@@ -55,11 +54,11 @@ class Player:
 
             return simulate(demo_scene()), frame
         kind, path = locate(Path(values["input"]).expanduser())
-        if kind == "recording":
-            if missing := [name for name in ("poses", "start_time") if values[name] is None]:
-                raise InputError(f"{path} holds only samples: set the bridge's {' and '.join(missing)}")
-            chirps = load_chirps(self._node.path("cfg"), values)
-            return read_recording(path, chirps, Path(values["poses"]).expanduser(), values["start_time"]), frame
+        if kind in SAMPLES_ONLY:
+            if values["poses"] is None and values["raster"] is None:
+                raise InputError(f"{path} holds only samples: set the bridge's poses and start_time, or its raster")
+            options = {name: values[name] for name in ("start_time", "raster", "row_length")} | given_settings(values)
+            return open_capture(path, cfg=self._node.path("cfg"), poses=self._node.path("poses"), **options), frame
         if kind == "bag":
             from waveformer_ros.readers.bags import fixed_frame_of  # rosbags is slow to import
 

@@ -1,22 +1,37 @@
-"""One way in for every kind of capture."""
+"""Tells what kind of capture a path holds, and opens it with the right reader."""
 
 import itertools
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from waveformer_ros.capture import Capture
 from waveformer_ros.errors import InputError
 from waveformer_ros.readers import mito
+from waveformer_ros.readers.bin_files import bin_files
+from waveformer_ros.readers.calibration_file import Calibration
+from waveformer_ros.readers.cube import open_cube
 from waveformer_ros.readers.npz import read_npz
+from waveformer_ros.readers.placement import along_poses, on_raster
+from waveformer_ros.readers.recording import open_recording
+from waveformer_ros.ti.cfg import load_cfg
+from waveformer_ros.ti.chirps import PREFIX
 
-_KINDS = {".npz": "npz", ".mcap": "bag", ".db3": "bag", ".bin": "recording", ".cfg": "cfg"}
+SAMPLES_ONLY = ("recording", "cube")  # the kinds that need the radar's settings and poses to be given
+
+_KINDS = {
+    **{".npz": "npz", ".mcap": "bag", ".db3": "bag", ".bin": "recording", ".mat": "cube"},
+    **dict.fromkeys((".cfg", ".json", ".xml", ".lua", ".txt", ".log"), "cfg"),
+}
+_CAPTURES = "a MITO los or nlos folder, an .npz, a bag, a recorded .bin, a folder of them, or a .mat"
 _DEEPEST = 9  # from a data set's folder down to a processed image
 _MAX_ENTRIES = 20_000  # that the search for a capture looks at
 
 
 def locate(path: Path) -> tuple[str, Path]:
-    """What a path holds (mito, npz, bag, recording or cfg) and where, if it was given too high or too low."""
+    """What a path holds (mito, npz, bag, recording, cube or cfg) and where, if it was given too high or too low."""
     if not path.exists():
-        raise InputError(f"{path} does not exist: give a MITO los or nlos folder, an .npz, a bag or a recorded .bin")
+        raise InputError(f"{path} does not exist: give {_CAPTURES}")
     if path.is_dir() and (path / "metadata.yaml").is_file():
         return "bag", path
     if path.name == "metadata.yaml":
@@ -29,15 +44,72 @@ def locate(path: Path) -> tuple[str, Path]:
         ):
             return "mito", folder
     if path.is_dir():
-        return "mito", _mito_below(path)
+        return ("recording", path) if bin_files(path) else ("mito", _mito_below(path))
     if not path.is_file() or path.suffix.lower() not in _KINDS:
-        raise InputError(f"{path} is no capture: give a MITO los or nlos folder, an .npz, a bag or a recorded .bin")
+        raise InputError(f"{path} is no capture: give {_CAPTURES}")
     return _KINDS[path.suffix.lower()], path
 
 
-def open_capture(path: Path | str) -> Capture:
-    """Open a MITO folder, an .npz or a bag. A recorded .bin needs more: see `recording.read_recording`."""
+def open_capture(
+    path: Path | str,
+    *,
+    path_bias: float | None = None,
+    cfg: Path | str | None = None,
+    poses: Path | str | None = None,
+    start_time: float | None = None,
+    raster: Sequence[float] | None = None,
+    row_length: int | None = None,
+    **chirp: Any,
+) -> Capture:
+    """Open a capture of any kind. Its samples are read later, batch by batch.
+
+    The keywords are the command line's options. `path_bias` replaces the capture's own. The rest describe a recorded
+    .bin, a folder of them or a MATLAB cube, which need `cfg` and either `poses` or `raster`. `chirp` takes the
+    bridge's `chirp.*` parameters without their prefix, such as `layout`, `board`, `antennas` and `transmitters`.
+    """
     kind, path = locate(Path(path))
+    chirp = {name: value for name, value in chirp.items() if value is not None}
+    if kind in SAMPLES_ONLY:
+        _check_options(path, cfg is not None or "samples" in chirp, poses, start_time, raster, row_length)
+        settings = load_cfg(*settings_source(None if cfg is None else Path(cfg), chirp))
+        recording = (open_cube if kind == "cube" else open_recording)(path, settings)
+        if raster is not None:
+            capture = on_raster(recording, raster, row_length)
+        else:
+            capture = along_poses(recording, Path(poses or ""), start_time)
+    else:
+        given = dict(cfg=cfg, poses=poses, start_time=start_time, raster=raster, row_length=row_length) | chirp
+        if extra := [f"--{name.replace('_', '-')}" for name, value in given.items() if value is not None]:
+            raise InputError(f"{path} is no recorded .bin or .mat: leave out {', '.join(extra)}")
+        capture = _open_complete(kind, path)
+    return Calibration(path_bias).apply(capture)
+
+
+def settings_source(cfg: Path | None, chirp: Mapping[str, Any]) -> tuple[Path | None, dict[str, Any]]:
+    """The settings file and the `chirp.*` parameters, for `load_cfg`. A ROS parameter file supplies the latter."""
+    parameters = {PREFIX + name: value for name, value in chirp.items() if value is not None}
+    if cfg is None or cfg.suffix.lower() not in (".yaml", ".yml"):
+        return cfg, parameters
+    from waveformer_ros.readers.parameters import read_parameters  # YAML is slow to import
+
+    return None, read_parameters(cfg, "radar_bridge") | parameters
+
+
+def _check_options(
+    path: Path, has_settings: bool, poses: object, start_time: object, raster: object, row_length: object
+) -> None:
+    missing = [] if has_settings else ["--cfg"]
+    if poses is None and raster is None:
+        missing.append("--poses, --start-time for a pose log, or --raster for a rail scan")
+    if missing:
+        raise InputError(f"{path} holds only samples: add {', and '.join(missing)}")
+    if raster is not None and not (poses is None and start_time is None):
+        raise InputError("--raster gives the poses: leave out --poses and --start-time")
+    if raster is None and row_length is not None:
+        raise InputError("--row-length describes a rail scan: add --raster, or leave it out")
+
+
+def _open_complete(kind: str, path: Path) -> Capture:
     if kind == "mito":
         return mito.read_mito(path)
     if kind == "npz":
@@ -46,7 +118,7 @@ def open_capture(path: Path | str) -> Capture:
         from waveformer_ros.readers.bags import read_bag  # rosbags is slow to import
 
         return read_bag(path)
-    raise InputError(f"{path} is only part of a capture: a recording needs its .bin, --cfg, --poses and --start-time")
+    raise InputError(f"{path} is only part of a capture: give the recorded .bin, with the radar's settings as --cfg")
 
 
 def _mito_below(path: Path) -> Path:
@@ -67,7 +139,7 @@ def _mito_below(path: Path) -> Path:
             return found[0]
     raise InputError(
         f"{path} holds no capture: a MITO los or nlos folder has {mito.RAW_FOLDER}, and a bag has metadata.yaml. "
-        "Give an .npz or a .bin by its own name"
+        "Give an .npz or a .mat by its own name"
     )
 
 

@@ -28,12 +28,14 @@ _SEPARATORS = ";\t|,"
 _MAX_PREAMBLE = 1000  # lines
 
 
-def read_poses(path: Path, notes: list[str] | None = None) -> PoseHistory:
+def read_poses(path: Path, notes: list[str] | None = None, timed: bool = True) -> PoseHistory:
     """The radar frame's poses. A level path may leave out the orientation, which `notes` then tells."""
     text = read_text(path, MAX_BYTES)
     try:
         table = _parse(text)
         times, positions = table[:, 0], table[:, 1:4]
+        if not timed:
+            times = np.arange(len(table), dtype=float)
         if (latest := np.abs(times).max()) > 1e11:
             raise InputError(f"its times reach {latest:g}, over the limit of 1e11: give seconds, not ms or ns")
         check_positions(positions)

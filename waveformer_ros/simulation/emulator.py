@@ -151,7 +151,7 @@ class Emulator:
                 raise InputError(f"the capture's frames are {batch.signals.shape[1:]}, but the chirps' are {wanted}")
             numbers = np.arange(first, first := first + len(batch.signals))
             gain = gain or adc_gain(batch.signals)
-            self._stream.write(self.chirps.wire.encode(batch.signals * gain))
+            self._stream.write(self.chirps.wire.encode(self.chirps.aligned(batch.signals) * gain))
             axes = np.broadcast_to(batch.radar_axes(), (len(numbers), 3, 3))
             origins = batch.tx_positions - np.einsum("nij,nj->ni", axes, self.chirps.antenna_offsets(numbers)[0])
             self.poses.add(self.chirps.times(numbers), origins, Rotation.from_matrix(axes.copy()).as_quat())
@@ -194,7 +194,7 @@ class Emulator:
                 asked = parse_cfg("\n".join(self._commands)).chirps
             except InputError as error:
                 return f"Error: {error}"
-            asked = replace(asked, layout=self.chirps.layout, antennas=self.chirps.antennas)
+            asked = replace(asked, layout=self.chirps.layout, antennas=self.chirps.antennas, board=self.chirps.board)
             if other := [name for name, value in asdict(asked).items() if value != getattr(self.chirps, name)]:
                 return f"Error: the emulated scan has other {', '.join(other)}"
             self._start_radar()

@@ -1,16 +1,21 @@
-"""TI's .cfg files: the commands that the mmWave SDK's demo firmware takes over its serial port."""
+"""A radar's settings file. A .cfg holds the commands that the mmWave SDK's demo firmware takes over its serial port."""
 
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from waveformer_ros.errors import InputError
 from waveformer_ros.files import read_text
+from waveformer_ros.ti import studio
+from waveformer_ros.ti.boards import DEFAULT_BOARD, boards_for
 from waveformer_ros.ti.chirps import Chirps, given_settings, unknown_board
+from waveformer_ros.ti.device_settings import Cfg, ChirpRange, DeviceSettings, Frame, Profile
+from waveformer_ros.ti.layouts import LAYOUTS
 
+MAX_BYTES = 4 << 20
 RECOMMENDED = Path(__file__).parents[1] / "radar" / "profiles" / "xwr1843.cfg"
 
 # The commands that are read, and how many arguments each may have.
@@ -26,44 +31,74 @@ _ARGUMENTS = {
     "dfeDataOutputMode": (1,),
 }
 _SPELLINGS = {name.lower(): name for name in _ARGUMENTS}
+_REQUIRED = "profileCfg", "chirpCfg", "frameCfg", "channelCfg"
 
-
-@dataclass(frozen=True)
-class Cfg:
-    chirps: Chirps
-    commands: tuple[str, ...] = ()  # without comments
-    platform: str = ""  # as the Visualizer's comment names it, or empty
-    obstacles: tuple[str, ...] = ()  # why its stream cannot be imaged
+TRIGGERED = "its frames start on a hardware trigger, so the frame period does not give their times"
 
 
 def read_cfg(path: Path) -> Cfg:
-    text = read_text(path)
+    """A .cfg, or one of mmWave Studio's .json, .xml, .lua and log files."""
+    text = read_text(path, MAX_BYTES)
+    parse = studio.PARSERS.get(path.suffix.lower(), studio.parse_log if studio.is_log(text) else parse_cfg)
     try:
-        return parse_cfg(text)
+        return parse(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def load_chirps(path: Path | None, parameters: Mapping[str, Any], imaged: bool = True) -> Chirps:
-    """From a .cfg, whose layout and antennas the parameters may override, or else from the parameters alone.
+def load_cfg(path: Path | None, parameters: Mapping[str, Any], imaged: bool = True) -> Cfg:
+    """The file's settings, completed by the `chirp.*` parameters, or else those of the parameters alone.
 
-    Chirps that are to be `imaged` must stream plainly, from known antennas.
+    The parameters may override the file's layout, board and antennas, and supply a firing order that it lacks.
+    Chirps that are to be `imaged` must be streamed as plain complex samples, from known antennas.
     """
     cfg = Cfg(Chirps.from_parameters(parameters)) if path is None else read_cfg(path)
     given = given_settings(parameters)
-    chirps = replace(cfg.chirps, **{name: given[name] for name in ("layout", "antennas") if name in given})
-    if imaged:
-        if cfg.obstacles:
-            raise InputError(f"{path}: {cfg.obstacles[0]}")
-        if not chirps.antennas and not re.fullmatch(r"(?i)|[xai]wr1[48](xx|43)(boost)?", cfg.platform):
-            raise unknown_board(cfg.platform)
-        chirps.antenna_table()
-    return chirps
+    order = given.get("transmitters", cfg.chirps.transmitters)
+    if order != cfg.chirps.transmitters and cfg.commands:
+        raise InputError(f"{path} fires the transmitters {cfg.chirps.transmitters}, not {order}: leave the latter out")
+    changes = {name: given[name] for name in ("layout", "board", "antennas", "transmitters") if name in given}
+    cfg = replace(cfg, chirps=replace(cfg.chirps, **changes), layout_known=cfg.layout_known or "layout" in given)
+    if "transmitters" in given:
+        cfg = replace(cfg, unknown_loop=0, notes=())
+    if not imaged:
+        return cfg
+    if cfg.obstacles:
+        raise InputError(f"{path}: {cfg.obstacles[0]}")
+    return _on_board(cfg)
+
+
+def load_chirps(path: Path | None, parameters: Mapping[str, Any], imaged: bool = True) -> Chirps:
+    """As `load_cfg`, for a live stream: there is no recording from which to settle what the file leaves open."""
+    cfg = load_cfg(path, parameters, imaged)
+    if imaged and cfg.triggered:
+        raise InputError(f"{path}: {TRIGGERED}: use the software trigger")
+    if imaged and not cfg.layout_known:
+        raise InputError(f"{path} does not give the samples' layout: set chirp.layout to one of {', '.join(LAYOUTS)}")
+    if imaged and cfg.unknown_loop:
+        raise InputError(f"{path} does not say which transmitter each chirp fires: set chirp.transmitters")
+    return cfg.chirps
+
+
+def _on_board(cfg: Cfg) -> Cfg:
+    """With the board that the device implies, unless the board or its antennas were given."""
+    chirps = cfg.chirps
+    if not (chirps.board or chirps.antennas):
+        boards = boards_for(cfg.platform, chirps.start_ghz)
+        if len(boards) != 1:
+            raise unknown_board(cfg.platform or f"a board that starts at {chirps.start_ghz:g} GHz", boards)
+        if boards[0] != DEFAULT_BOARD:
+            cfg = replace(cfg, chirps=replace(chirps, board=boards[0]))
+        if 2 in chirps.transmitters and not (cfg.platform and cfg.commands) and "43" not in cfg.platform:
+            note = f"took the board to be the {boards[0]}: TX2 is elsewhere on other boards, so name yours with --board"
+            cfg = cfg if 3 in chirps.transmitters else replace(cfg, notes=(*cfg.notes, note))
+    cfg.chirps.antenna_table()
+    return cfg
 
 
 def parse_cfg(text: str) -> Cfg:
     commands, given = _read_lines(text)
-    if missing := [name for name in list(_ARGUMENTS)[:6] if name not in given]:
+    if missing := [name for name in _REQUIRED if name not in given]:
         advanced = any(command.lower().startswith("advframecfg") for command in commands)
         raise InputError(
             "it uses advanced frames: use frameCfg"
@@ -72,35 +107,31 @@ def parse_cfg(text: str) -> Cfg:
         )
     last = {name: lines[-1] for name, lines in given.items()}  # as on the device, a later command wins
     frame = last["frameCfg"]
-    profile, transmitters = _firing_order(given, _whole(frame[0]), _whole(frame[1]))
-    rx_mask, tx_mask = map(_whole, last["channelCfg"][:2])
-    if disabled := [tx for tx in transmitters if not tx_mask >> (tx - 1) & 1]:
-        raise InputError(f"a chirp uses TX{disabled[0]}, which channelCfg's mask {tx_mask} leaves off: enable it")
-    real, swap, apart = last["adcbufCfg"][-4:-1]
-    chirps = Chirps(
-        start_ghz=profile[1],
-        idle_us=profile[2],
-        adc_start_us=profile[3],
-        ramp_end_us=profile[4],
-        slope_mhz_us=profile[7],
-        samples=_whole(profile[9]),
-        rate_ksps=profile[10],
-        frame_period_ms=frame[-3],
-        loops=_whole(frame[2]),
-        transmitters=transmitters,
-        receivers=tuple(_bits(rx_mask)),
-        layout=f"{2 if apart else 4}-lane-{'qi' if swap else 'iq'}",
+    real, swap, apart = last.get("adcbufCfg", [0] * 4)[-4:-1]
+    settings = DeviceSettings(
+        {p[0]: Profile(p[1], p[2], p[3], p[4], p[7], p[9], p[10]) for p in given["profileCfg"]},
+        [ChirpRange(c[0], c[1], c[2], any(c[3:7]), c[7]) for c in given["chirpCfg"]],
+        Frame(frame[0], frame[1], frames=frame[3], loops=frame[2], period_ms=frame[-3], triggered=frame[-2] == 2),
+        rx_mask=last["channelCfg"][0],
+        tx_mask=last["channelCfg"][1],
+        layout=f"{2 if apart else 4}-lane-{'qi' if swap else 'iq'}" if "adcbufCfg" in last else None,
     )
+    bits, kind = last.get("adcCfg", [2, 1])
     _, header, content, software = last.get("lvdsStreamCfg", [-1, 0, 1, 0])
     obstacles = (
-        (real or not last["adcCfg"][1], "its samples are real, and only complex ones are read: set `adcCfg 2 1`"),
-        (last["adcCfg"][0] != 2, "its samples do not have 16 bits: set `adcCfg 2 1`"),
+        (real or not kind, "its samples are real, and only complex ones are read: set `adcCfg 2 1`"),
+        (bits != 2, "its samples do not have 16 bits: set `adcCfg 2 1`"),
         (header or software or content != 1, "it does not stream bare ADC data: set `lvdsStreamCfg -1 0 1 0`"),
         (last.get("bpmCfg", [0, 0])[1], "its transmitters fire together: turn bpmCfg off"),
         (last.get("dfeDataOutputMode", [1]) != [1], "it does not send plain frames: set `dfeDataOutputMode 1`"),
     )
     platform = re.search(r"(?im)^[ \t]*[%#][ \t]*Platform[ \t]*:[ \t]*(\w{1,40})", text)
-    return Cfg(chirps, commands, platform[1] if platform else "", tuple(why for found, why in obstacles if found))
+    return replace(
+        settings.interpret(),
+        commands=commands,
+        platform=platform[1] if platform else "",
+        obstacles=tuple(why for found, why in obstacles if found),
+    )
 
 
 def format_cfg(chirps: Chirps) -> str:
@@ -150,34 +181,3 @@ def _number(word: str, where: str) -> float:
     except ValueError:
         pass
     raise InputError(f"{where} has the argument {word!r:.40}: give a number, with a point for decimals")
-
-
-def _whole(value: float) -> int:
-    if not (value.is_integer() and 0 <= value < 1 << 16):
-        raise InputError(f"{value:g} stands where a count, index or mask belongs: give a whole number under 65536")
-    return int(value)
-
-
-def _bits(mask: int) -> list[int]:
-    return [bit for bit in range(mask.bit_length()) if mask >> bit & 1]
-
-
-def _firing_order(given: dict[str, list[list[float]]], first: int, last: int) -> tuple[list[float], tuple[int, ...]]:
-    """The profile of a frame's chirps, and the transmitter of each."""
-    if not first <= last < 512:
-        raise InputError(f"frameCfg runs from chirp {first} to {last}: give the first, then the last, under 512")
-    transmitters, profiles = [], set()
-    for index in range(first, last + 1):
-        chirp = next((line for line in reversed(given["chirpCfg"]) if line[0] <= index <= line[1]), None)
-        if chirp is None:
-            raise InputError(f"frameCfg uses chirp {index}, which no chirpCfg defines: add it")
-        if any(chirp[3:7]):
-            raise InputError(f"chirp {index} departs from its profile: set chirpCfg's four offsets to 0")
-        if len(firing := _bits(_whole(chirp[7]))) != 1:
-            raise InputError(f"chirp {index} has the TX mask {chirp[7]:g}: fire one transmitter a chirp (1, 2 or 4)")
-        transmitters.append(firing[0] + 1)
-        profiles.add(chirp[2])
-    defined = {line[0]: line for line in given["profileCfg"]}
-    if len(profiles) != 1 or not profiles <= defined.keys():
-        raise InputError(f"the chirps use the profiles {sorted(profiles)}: use one, and define it with profileCfg")
-    return defined[profiles.pop()], tuple(transmitters)

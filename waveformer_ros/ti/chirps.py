@@ -1,6 +1,6 @@
 """What a TI radar sends, when, and from which antenna. Settings are in TI's units, as mmWave Studio shows them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, asdict, dataclass, fields
 from typing import Any
 
@@ -8,16 +8,10 @@ import numpy as np
 
 from waveformer_ros.capture import Batch, Sweep, check_antenna_offsets
 from waveformer_ros.errors import InputError
+from waveformer_ros.ti.boards import BOARDS, DEFAULT_BOARD
 from waveformer_ros.ti.layouts import Layout
 
 PREFIX = "chirp."  # of the settings' names as ROS parameters
-
-_L = 3.795e-3  # the wavelength for which the board was drawn
-_GAP = 5e-3  # from TX1 to the nearest receiver: customary, not dimensioned by TI
-BOOST_ANTENNAS = np.array(
-    [*([_GAP + n * _L / 2, 0, 0] for n in (3, 2, 1, 0)), [0, 0, 0], [-_L, -_L / 2, 0], [-2 * _L, 0, 0]]
-)
-"""RX0 to RX3, then TX1 to TX3, of the xWR1443BOOST and xWR1843BOOST in the radar frame."""
 
 _LIMITS = {
     "start_ghz": (1, 1000),
@@ -68,7 +62,8 @@ class Chirps:
     transmitters: tuple[int, ...] = (1,)  # from 1, in the order in which they fire
     receivers: tuple[int, ...] = (0, 1, 2, 3)  # from 0
     layout: str = "4-lane-iq"
-    antennas: tuple[float, ...] = ()  # x y z of RX0 to RX3, then of TX1 on, in the radar frame; none for a BOOST
+    antennas: tuple[float, ...] = ()  # x y z of RX0 to RX3, then of TX1 on, in the radar frame
+    board: str = ""  # one of BOARDS, where `antennas` is empty. With neither, it is a 1443 or 1843 BOOST
 
     def __post_init__(self) -> None:
         for name, (low, high) in _LIMITS.items():
@@ -86,6 +81,8 @@ class Chirps:
             raise InputError(
                 f"a frame's chirps take {busy:g} ms, over its period of {self.frame_period_ms:g} ms: check the period"
             )
+        if self.board and self.board not in BOARDS:
+            raise InputError(f"the board {self.board!r:.40} is unknown: choose from {', '.join(BOARDS)}")
         _ = self.wire  # checks itself
 
     @classmethod
@@ -101,7 +98,7 @@ class Chirps:
         return {
             PREFIX + name: list(value) if isinstance(value, tuple) else float(value) if types[name] is float else value
             for name, value in asdict(self).items()
-            if value != ()
+            if value not in ((), "")
         }
 
     @property
@@ -142,9 +139,12 @@ class Chirps:
     def antenna_table(self) -> np.ndarray:
         """(4 + TX, 3): RX0 to RX3, then TX1 on."""
         if not self.antennas:
-            if not 76 <= self.start_ghz <= 81 or 4 in self.transmitters:
-                raise unknown_board(f"a board that starts at {self.start_ghz:g} GHz with TX{max(self.transmitters)}")
-            return BOOST_ANTENNAS
+            if not self.board and not 76 <= self.start_ghz <= 81:
+                raise unknown_board(f"a board that starts at {self.start_ghz:g} GHz")
+            table = BOARDS[self.board or DEFAULT_BOARD].antennas
+            if 4 + max(self.transmitters) > len(table):
+                raise unknown_board(f"a {self.board or 'board'} with TX{max(self.transmitters)}")
+            return table
         needed = 3 * (4 + max(self.transmitters))
         if len(self.antennas) % 3 or len(self.antennas) < needed:
             raise InputError(
@@ -153,14 +153,24 @@ class Chirps:
         check_antenna_offsets("an antenna's offset", np.array(self.antennas))
         return np.reshape(self.antennas, (-1, 3))
 
+    def aligned(self, signals: np.ndarray) -> np.ndarray:
+        """(N, RX, samples), with the sign changed for each receiver whose antenna is fed from the opposite side."""
+        if self.antennas or not self.board:
+            return signals
+        return signals * np.array(BOARDS[self.board].polarity, np.float32)[list(self.receivers), None]
+
     def echoes(self, numbers: np.ndarray, signals: np.ndarray, stamps: np.ndarray) -> Echoes:
-        return Echoes(signals, stamps, *self.antenna_offsets(numbers))
+        return Echoes(self.aligned(signals), stamps, *self.antenna_offsets(numbers))
 
 
-def unknown_board(board: str) -> InputError:
+def unknown_board(device: str, candidates: Sequence[str] = ()) -> InputError:
+    if candidates:
+        return InputError(
+            f"the antennas of {device} depend on its board: set --board or {PREFIX}board to {' or '.join(candidates)}"
+        )
     return InputError(
-        f"the antennas of {board} are unknown, as only the 1443 and 1843 BOOST are built in: give --antennas or "
-        f"{PREFIX}antennas, the x y z in metres of RX0 to RX3 and then of each TX, in the radar frame"
+        f"the antennas of {device} are unknown: set --board or {PREFIX}board to one of {', '.join(BOARDS)}, or give "
+        f"--antennas or {PREFIX}antennas, the x y z in metres of RX0 to RX3 and then of each TX, in the radar frame"
     )
 
 

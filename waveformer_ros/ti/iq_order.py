@@ -22,6 +22,12 @@ class IqOrder:
         return max(self.decibels, key=self.decibels.__getitem__)
 
     @property
+    def is_clear(self) -> bool:
+        """Whether the best layout is so far ahead of all others that it can be taken without being told."""
+        *_, second, best = sorted([0.0, *self.decibels.values()])
+        return best - second > MARGIN_DB
+
+    @property
     def verdict(self) -> str:
         """Right, wrong, or unclear where the echoes are too weak to tell."""
         best = self.decibels[self.best]
@@ -52,9 +58,12 @@ def measure_iq_order(layout: Layout, data: bytes) -> IqOrder:
     return IqOrder(layout.name, decibels)
 
 
-def _one_sidedness(signals: np.ndarray) -> float:
-    samples = signals.shape[2]
+def range_spectrum(signals: np.ndarray) -> np.ndarray:
+    """The mean power in each range cell, with the ADC's offset removed."""
     centred = signals - signals.mean(axis=2, keepdims=True)
-    power = (np.abs(np.fft.fft(centred * np.hanning(samples))) ** 2).mean(axis=(0, 1)) + 1e-12
-    half = (samples + 1) // 2
+    return (np.abs(np.fft.fft(centred * np.hanning(signals.shape[2]))) ** 2).mean(axis=(0, 1)) + 1e-12
+
+
+def _one_sidedness(signals: np.ndarray) -> float:
+    power, half = range_spectrum(signals), (signals.shape[2] + 1) // 2
     return float(10 * np.log10((power[1:half].sum() + 1e-12) / (power[:-half:-1].sum() + 1e-12)))

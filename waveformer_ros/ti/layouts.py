@@ -18,7 +18,8 @@ class Layout:
 
     4-lane              (sample, I/Q, lane), unused lanes holding zeros: xWR12xx and 14xx
     2-lane-interleaved  (sample, receiver / 2, I/Q, 2): the same with two lanes enabled
-    2-lane              (receiver, sample / 2, I/Q, 2): xWR16xx, 18xx and 68xx
+    2-lane              (receiver, sample / 2, I/Q, 2): xWR16xx, 18xx and 68xx. With an odd number of samples, the
+                        pairs run on from one receiver to the next
     """
 
     name: str
@@ -28,8 +29,11 @@ class Layout:
     def __post_init__(self) -> None:
         if self.name not in LAYOUTS:
             raise InputError(f"the layout {self.name!r} is unknown: choose from {', '.join(LAYOUTS)}")
-        if self.order == "2-lane" and self.samples % 2:
-            raise InputError(f"the layout {self.name} sends samples in pairs, so {self.samples} cannot be their number")
+        if self.order == "2-lane" and self.receivers * self.samples % 2:
+            raise InputError(
+                f"the layout {self.name} sends samples in pairs, and a chirp has {self.receivers} x {self.samples}: "
+                "use an even number of samples or receivers"
+            )
         if self.order == "2-lane-interleaved" and self.receivers % 2:
             raise InputError(f"the layout {self.name} needs two or four receivers, not {self.receivers}")
 
@@ -74,13 +78,13 @@ class Layout:
                     yield part, self.decode(data)
 
     def _by_receiver(self, words: np.ndarray) -> np.ndarray:
-        """A view whose axes run through chirps, receivers, samples and I/Q, in that order."""
+        """A view whose elements run through chirps, receivers, samples and I/Q, in that order."""
         if self.order == "4-lane":
             view = words.reshape(-1, self.samples, 2, 4)[..., : self.receivers].transpose(0, 3, 1, 2)
         elif self.order == "2-lane-interleaved":
             view = words.reshape(-1, self.samples, self.receivers // 2, 2, 2).transpose(0, 2, 4, 1, 3)
         else:
-            view = words.reshape(-1, self.receivers, self.samples // 2, 2, 2).swapaxes(3, 4)
+            view = words.reshape(-1, self.receivers * self.samples // 2, 2, 2).swapaxes(2, 3)
         return view[..., ::-1] if self.name.endswith("qi") else view
 
 

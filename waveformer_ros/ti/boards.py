@@ -1,0 +1,60 @@
+"""The MIMO antenna arrays of TI's evaluation boards, in the radar frame.
+
+The spacings within each group of antennas are those of TI's virtual arrays, in half wavelengths. TI does not
+dimension the distance between the transmitters and the receivers, so every board here has the customary 5 mm. An
+error in it shifts the whole image by half as much, which `waveformer calibrate` measures.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+_GAP = 5e-3  # metres along x from TX1 to the nearest receiver
+_PITCH_77, _PITCH_60 = 3.795e-3 / 2, 5e-3 / 2  # half of the wavelength for which each family was drawn
+
+
+@dataclass(frozen=True)
+class Board:
+    antennas: np.ndarray  # (4 + TX, 3) metres: RX0 to RX3, then TX1 and on
+    polarity: tuple[int, ...]  # of RX0 to RX3: -1 where an antenna is fed from the opposite side
+
+
+def _board(
+    pitch: float,
+    receivers: Sequence[tuple[int, int]],
+    transmitters: Sequence[tuple[int, int]],
+    polarity: tuple[int, ...] = (1, 1, 1, 1),
+) -> Board:
+    antennas = pitch * np.pad(np.array([*receivers, *transmitters], float), ((0, 0), (0, 1)))
+    antennas[:4, 0] += _GAP
+    return Board(antennas, polarity)
+
+
+_ROW = (3, 0), (2, 0), (1, 0), (0, 0)
+BOARDS = {
+    "1443boost": _board(_PITCH_77, _ROW, [(0, 0), (-2, -1), (-4, 0)]),
+    "1642boost": _board(_PITCH_77, _ROW, [(0, 0), (-4, 0)]),
+    "1843boost": _board(_PITCH_77, _ROW, [(0, 0), (-2, -1), (-4, 0)]),
+    "6843isk": _board(_PITCH_60, _ROW, [(0, 0), (-2, -1), (-4, 0)]),
+    "6843ods": _board(_PITCH_60, [(1, 0), (1, 1), (0, 1), (0, 0)], [(0, 0), (-2, 0), (-2, 2)], (1, -1, -1, 1)),
+    "6843aop": _board(_PITCH_60, [(0, 1), (0, 0), (1, 1), (1, 0)], [(0, 0), (-2, 2), (0, 2)], (1, -1, 1, -1)),
+}
+DEFAULT_BOARD = "1843boost"
+
+_PLATFORMS = {
+    r"1[248](xx|43)(boost)?": ("1843boost",),
+    r"16(xx|42)(boost)?": ("1642boost",),
+    r"6[48](xx|43)_?aop": ("6843aop",),
+    r"68(xx|43)_?isk": ("6843isk",),
+    r"68(xx|43)_?(isk_?)?ods": ("6843ods",),
+    r"68(xx|43)": ("6843isk", "6843ods", "6843aop"),
+}
+
+
+def boards_for(platform: str, start_ghz: float) -> tuple[str, ...]:
+    """The built-in boards that a device may be on. With no device named, the frequency band decides."""
+    if not platform:
+        return (DEFAULT_BOARD,) if 76 <= start_ghz <= 81 else boards_for("xWR68xx", 0) if 57 <= start_ghz <= 64 else ()
+    return next((names for chip, names in _PLATFORMS.items() if re.fullmatch(f"(?i)[xai]w?r{chip}", platform)), ())
