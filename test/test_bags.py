@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rosbags.rosbag2 import Reader, Writer
+from rosbags.rosbag2 import Reader, StoragePlugin, Writer
 
 from waveformer_ros.capture import Batch, Capture, Sweep
 from waveformer_ros.errors import InputError
 from waveformer_ros.readers import bags, messages
+from waveformer_ros.readers.formats import open_capture
 
 SWEEP = Sweep(77.5e9, 5.86e6, 512, 0.15)
 VOLUME = (0.0, 0.4, 0.0, 0.5, -0.5, -0.25)
@@ -28,11 +29,11 @@ def fields_of(capture):
     return [encoder.opening(), *encoder.encode(capture.whole()), encoder.end()]
 
 
-def record(path, all_fields, topic="/cell/radar/measurements"):
+def record(path, all_fields, topic="/cell/radar/measurements", storage=StoragePlugin.SQLITE3):
     """As `ros2 bag record -s sqlite3` would."""
     store = bags.typestore()
     header = store.types["std_msgs/msg/Header"](store.types["builtin_interfaces/msg/Time"](0, 0), "base_link")
-    with Writer(path, version=8) as writer:
+    with Writer(path, version=8, storage_plugin=storage) as writer:
         connection = writer.add_connection(topic, bags.MEASUREMENTS, typestore=store)
         for second, fields in enumerate(all_fields):
             raw = store.serialize_cdr(store.types[bags.MEASUREMENTS](header=header, **fields), bags.MEASUREMENTS)
@@ -118,6 +119,40 @@ def test_a_damaged_file_is_refused_or_read_whole(tmp_path):
         except InputError:
             refused += 1
     assert refused >= 15
+
+
+def killed(tmp_path, storage):
+    """Twelve files of a message each, and no metadata.yaml."""
+    (tmp_path / "bag").mkdir()
+    for number, fields in enumerate(fields_of(capture_of(1200))):
+        (file,) = record(tmp_path / f"part{number}", [fields], storage=storage).glob("part*")
+        file.rename(tmp_path / f"bag/bag_{number}{file.suffix}")
+    return tmp_path / "bag"
+
+
+@pytest.mark.parametrize("storage", list(StoragePlugin))
+def test_the_files_of_a_killed_recorder_are_read_in_order(tmp_path, storage):
+    read = open_capture(path := killed(tmp_path, storage))
+    np.testing.assert_array_equal(read.whole().signals, capture_of(1200).whole().signals)
+    assert "not closed properly" in read.notes[0]
+    assert bags.fixed_frame_of(path) == "base_link"
+    next(path.glob("bag_3.*")).unlink()
+    with pytest.raises(InputError, match="batch 4 came where 3 was due"):
+        open_capture(path).whole()
+
+
+def test_a_reindexed_bag_and_a_file_without_its_index_are_read(tmp_path):
+    path = record(tmp_path / "bag", fields_of(capture_of()), storage=StoragePlugin.MCAP)
+    metadata = path / "metadata.yaml"
+    metadata.write_text(metadata.read_text().replace("storage_identifier: mcap", "storage_identifier: ''"))
+    assert len(open_capture(path).whole().signals) == 300
+    data = (path / "bag.mcap").read_bytes()
+    (path / "bag.mcap").write_bytes(data[:-300])
+    assert len(open_capture(path / "bag.mcap").whole().signals) == 300
+    for size, reason in ((len(data) * 3 // 4, "unfinished scan"), (100, "record it again"), (0, "record it again")):
+        (path / "bag.mcap").write_bytes(data[:size])
+        with pytest.raises(InputError, match=reason):
+            open_capture(path)
 
 
 def test_a_failed_write_leaves_nothing_and_an_old_bag_stays(tmp_path):

@@ -2,8 +2,9 @@
 
 import functools
 import time
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from rosbags.typesys.store import Typestore
 from waveformer_ros.capture import Batch, Capture
 from waveformer_ros.errors import InputError
 from waveformer_ros.files import staged
-from waveformer_ros.readers import messages
+from waveformer_ros.readers import bag_recovery, messages
 from waveformer_ros.readers.messages import FIXED_FRAME, RADAR_FRAME
 from waveformer_ros.readers.poses import IDENTITY
 
@@ -77,21 +78,22 @@ def read_bag(path: Path) -> Capture:
     messages.check_usable(last)
     if not last.last:
         raise InputError(f"{path} ends at batch {last.number} of an unfinished scan: record until the scan is over")
+    unfinished = bag_recovery.is_unfinished(path)
 
     def batches() -> Iterator[Batch]:
         decoder = messages.Decoder()
-        with _opened(path) as (reader, connection):
-            for message in _read(reader, connection):
-                if message.scan != last.scan:
-                    continue
-                if message.number == 0 and not decoder.frames:
-                    decoder = messages.Decoder()  # the bridge repeats its opening until it is answered
-                if (batch := decoder.decode(message)) is not None:
-                    yield batch
-                if message.last:
-                    return
+        for message in _recovered(path) if unfinished else _all(path):
+            if message.scan != last.scan:
+                continue
+            if message.number == 0 and not decoder.frames:
+                decoder = messages.Decoder()  # the bridge repeats its opening until it is answered
+            if (batch := decoder.decode(message)) is not None:
+                yield batch
+            if message.last:
+                return
 
     notes = tuple(last.notes) + ("left out the scans before the bag's last one",) * (first.scan != last.scan)
+    notes += ("the bag was not closed properly, but holds the whole scan",) * unfinished
     return Capture(messages.sweep_of(last), last.frames, batches, messages.volume_of(last), notes)
 
 
@@ -100,7 +102,12 @@ def fixed_frame_of(path: Path) -> str:
 
 
 def _ends(path: Path) -> tuple[Any, Any]:
-    """The first and last measurements, found through the index."""
+    """The first and last measurements, found through the index if there is one."""
+    if bag_recovery.is_unfinished(path):
+        recovered = _recovered(path)
+        if (first := next(recovered, None)) is None:
+            raise InputError(f"{path} was not closed properly, and no {MEASUREMENTS} is left in it: record it again")
+        return first, (deque(recovered, maxlen=1) or [first])[0]
     with _opened(path) as (reader, connection):
         first = last = next(_read(reader, connection))
         for doubling in range(26, 64):  # from 67 ms
@@ -117,15 +124,44 @@ def _read(reader: Reader, connection: Connection, start: int | None = None) -> I
         yield typestore().deserialize_cdr(raw, MEASUREMENTS)
 
 
+def _all(path: Path) -> Iterator[Any]:
+    with _opened(path) as (reader, connection):
+        yield from _read(reader, connection)
+
+
+def _recovered(path: Path) -> Iterator[Any]:
+    """File by file, with no index. A message that is missing in between shows later, as a gap in the numbers."""
+    topics = set()
+    for file in bag_recovery.storage_files(path) if path.is_dir() else [path]:
+        read = bag_recovery.whole_messages if file.suffix == ".mcap" else _database_messages
+        for topic, raw in read(file, MEASUREMENTS):
+            topics.add(topic)
+            if len(topics) > 1:
+                raise InputError(f"{path} has {MEASUREMENTS} on {' and '.join(sorted(topics))}: it needs one topic")
+            with suppress(Exception):  # the message in which the file was cut
+                yield typestore().deserialize_cdr(raw, MEASUREMENTS)
+
+
+def _database_messages(path: Path, kind: str) -> Iterator[tuple[str, bytes]]:
+    with _readable(path), Reader(path) as reader:
+        if found := [entry for entry in reader.connections if entry.msgtype == kind]:
+            yield from ((entry.topic, raw) for entry, _, raw in reader.messages(found))
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[Reader, Connection]]:
+    with _readable(path), Reader(path) as reader:
+        found = [entry for entry in reader.connections if entry.msgtype == MEASUREMENTS and entry.msgcount]
+        if len(found) != 1:
+            topics = ", ".join(entry.topic for entry in found or reader.connections) or "none"
+            raise InputError(f"{path} has {len(found)} topics of {MEASUREMENTS} (topics: {topics}): it needs one")
+        yield reader, found[0]
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
     try:
-        with Reader(path) as reader:
-            found = [entry for entry in reader.connections if entry.msgtype == MEASUREMENTS and entry.msgcount]
-            if len(found) != 1:
-                topics = ", ".join(entry.topic for entry in found or reader.connections) or "none"
-                raise InputError(f"{path} has {len(found)} topics of {MEASUREMENTS} (topics: {topics}): it needs one")
-            yield reader, found[0]
+        yield
     except InputError:
         raise
     except Exception as error:  # a damaged file raises whatever its first wrong byte leads to

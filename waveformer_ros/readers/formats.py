@@ -8,6 +8,7 @@ from typing import Any
 from waveformer_ros.capture import Capture
 from waveformer_ros.errors import InputError
 from waveformer_ros.readers import mito
+from waveformer_ros.readers.bag_recovery import storage_files
 from waveformer_ros.readers.bin_files import bin_files
 from waveformer_ros.readers.calibration_file import Calibration
 from waveformer_ros.readers.cube import open_cube
@@ -44,7 +45,9 @@ def locate(path: Path) -> tuple[str, Path]:
         ):
             return "mito", folder
     if path.is_dir():
-        return ("recording", path) if bin_files(path) else ("mito", _mito_below(path))
+        if bin_files(path):
+            return "recording", path
+        return ("bag", path) if storage_files(path) else ("mito", _mito_below(path))
     if not path.is_file() or path.suffix.lower() not in _KINDS:
         raise InputError(f"{path} is no capture: give {_CAPTURES}")
     return _KINDS[path.suffix.lower()], path
@@ -138,7 +141,8 @@ def _mito_below(path: Path) -> Path:
         if found:
             return found[0]
     raise InputError(
-        f"{path} holds no capture: a MITO los or nlos folder has {mito.RAW_FOLDER}, and a bag has metadata.yaml. "
+        f"{path} holds no capture: a MITO los or nlos folder has {mito.RAW_FOLDER}, a bag has .mcap or .db3 files, and "
+        "a rail scan has .bin files. "
         "Give an .npz or a .mat by its own name"
     )
 
