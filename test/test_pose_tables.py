@@ -45,6 +45,63 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(tmp_path, text):
     np.testing.assert_allclose(read(tmp_path, text), TABLE, rtol=0, atol=1e-9)
 
 
+def logged(header, row, separator=","):
+    rows = [row(*values) for values in TABLE.tolist()]
+    return "\n".join([header, *(separator.join(map(str, cells)) for cells in rows)])
+
+
+def split_time(time):
+    return int(time), round(time % 1 * 1e9)
+
+
+UR_POSE = " ".join(f"{kind}_TCP_pose_{at}" for kind in ("target", "actual") for at in range(6))
+TURN = 0.6 * np.pi, 0.8 * np.pi, 0
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        logged(f"timestamp {UR_POSE}", lambda t, x, y, z, *_: [t, *[0] * 6, x, y, z, *TURN], " "),
+        logged("", lambda t, *pose: [*split_time(t), "base", *pose]),
+        logged("", lambda t, *pose: [*split_time(t), "", *pose]),
+        logged("", lambda t, *pose: [*split_time(t), "odom", "radar", *pose, *[0.0] * 78]),
+        logged("time,header.stamp.sec,header.stamp.nanosec,x,y,z,qx,qy,qz,qw", lambda t, *p: [0, *split_time(t), *p]),
+        logged(
+            "%time," + ",".join(f"field.{name}" for name in f"header.seq,header.{ROS_HEADER}".split(",")),
+            lambda t, *pose: [5, 0, int(t * 1000) * 10**6, "base", *pose],
+        ),
+        logged(
+            "#timestamp [ns], p_RS_R_x [m], p_RS_R_y [m], p_RS_R_z [m], q_RS_w [], q_RS_x [], q_RS_y [], q_RS_z [], "
+            "v_RS_R_x [m s^-1], b_w_RS_S_x [rad s^-1]",
+            lambda t, x, y, z, *q: [int(t * 1000) * 10**6, x, y, z, q[3], *q[:3], 1, 1],
+        ),
+        logged("", lambda t, *pose: [int(t * 1000) * 10**6, *pose]),
+        logged(
+            "Time (ms);X (mm);Y (mm);Z (mm);Roll (deg);Pitch (deg);Yaw (deg)",
+            lambda t, x, y, z, *_: [1e3 * t, 1e3 * x, 1e3 * y, 1e3 * z, 180, 0, np.degrees(2 * np.arctan2(0.8, 0.6))],
+            ";",
+        ),
+        HEADER + "s,m,m,m,,,,\n" + ROWS,
+    ],
+)
+def test_a_robots_own_log_gives_the_same_poses(tmp_path, text):
+    table = read(tmp_path, text, notes := [])
+    np.testing.assert_allclose(table[:, 0], TABLE[:, 0], rtol=0, atol=1e-6)
+    np.testing.assert_allclose(table[:, 1:], TABLE[:, 1:], rtol=0, atol=1e-9)
+    assert not notes
+
+
+def test_a_stage_with_two_axes_lies_at_z_0(tmp_path):
+    table = read(tmp_path, logged("time,x,y", lambda *values: values[:3]), notes := [])
+    np.testing.assert_allclose(table[:, :4], TABLE[:, :4] * [1, 1, 1, 0])
+    assert "z = 0" in notes[0]
+
+
+def test_a_radar_that_does_not_look_down_is_pointed_out(tmp_path):
+    read(tmp_path, ROWS.replace("0.6,0.8,0.0,0.0", "0,0,1,0"), notes := [])
+    assert "look along +z" in notes[0]
+
+
 def test_a_level_path_may_lack_the_orientation(tmp_path):
     assert (read(tmp_path, LEVEL, notes := [])[:, 4:] == [0, 1, 0, 0]).all()
     assert "look down" in notes[0]
@@ -67,6 +124,11 @@ def test_a_level_path_may_lack_the_orientation(tmp_path):
         ("time,x,y,z,roll,pitch,yaw,speed\n" + ROWS, "lacks qx qy qz qw"),
         (HEADER.replace("qw", "tx") + ROWS, "could both be x"),
         (HEADER + ROWS.replace(".", ","), "header names 8"),
+        (logged("time,x,y,z,rx,ry,rz", lambda *values: values[:7]), "several conventions"),
+        (logged("t,x,y,z,rotvec_x,rotvec_y,rotvec_z", lambda *values: [*values[:4], 180, 0, 0]), "_deg"),
+        (logged("x,y,z", lambda *values: values[1:4]), "lacks time"),
+        (logged("", lambda t, *pose: [*split_time(t), "base", f"link{pose[1]}", *pose]), "another frame"),
+        (HEADER + "s,mm,mm,mm,,,,\n" + ROWS, "line 2"),
         (ROWS.replace(".125", ".0"), "all digits"),
         (LEVEL.replace("0.1,0.25", "0.0,0.35"), "not level"),
         ((HEADER + ROWS).encode("utf-16-le").decode(), "UTF-8"),
