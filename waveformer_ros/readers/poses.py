@@ -4,9 +4,14 @@ The radar frame is optical: its origin is at the first transmitter, z is the bor
 x points from the transmitters to the receivers.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from waveformer_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy.spatial.transform import Rotation
 
 IDENTITY = np.array([0.0, 0.0, 0.0, 1.0])
 MAX_GAP = 0.25  # seconds between two poses, beyond which the path between them is unknown
@@ -76,19 +81,21 @@ class PoseHistory:
         return self.positions[before] * (1 - share) + self.positions[after] * share
 
     def quaternions_at(self, stamps: np.ndarray) -> np.ndarray:
-        """(N, 4), turning at a constant rate along the shorter arc."""
-        before, after, share = self._neighbours(stamps)
-        start, end = self.quaternions[before], self.quaternions[after]
-        cosine = np.sum(start * end, axis=1, keepdims=True)
-        angle = np.arccos(np.minimum(np.abs(cosine), 1)) + 1e-12
-        mixed = np.sin((1 - share) * angle) * start + np.copysign(np.sin(share * angle), cosine) * end
-        return mixed / np.linalg.norm(mixed, axis=1, keepdims=True)
+        """(N, 4), by spherical linear interpolation."""
+        return self._rotations_at(stamps).as_quat()
 
     def at(self, stamps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Positions (N, 3) and rotation matrices (N, 3, 3)."""
-        from scipy.spatial.transform import Rotation  # slow to import, and most captures have no orientation
+        return self.positions_at(stamps), self._rotations_at(stamps).as_matrix()
 
-        return self.positions_at(stamps), Rotation.from_quat(self.quaternions_at(stamps)).as_matrix()
+    def _rotations_at(self, stamps: np.ndarray) -> "Rotation":
+        from scipy.spatial.transform import Rotation, Slerp  # slow to import, and most captures have no orientation
+
+        before, after, _ = self._neighbours(stamps)
+        if len(keys := np.union1d(before, after)) < 2:  # only these poses are used, as the history may be long
+            return Rotation.from_quat(self.quaternions[before])
+        times = self.times[keys]
+        return Slerp(times, Rotation.from_quat(self.quaternions[keys]))(np.clip(stamps, times[0], times[-1]))
 
     def _neighbours(self, stamps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         times = self.times
