@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,7 @@ from waveformer_ros.simulation.emulator import CARD_ADDRESS, Emulator, Faults
 from waveformer_ros.ti import dca1000
 from waveformer_ros.ti.card import Card, bound_socket
 from waveformer_ros.ti.cfg import format_cfg, load_chirps, read_cfg
+from waveformer_ros.ti.console import Console
 from waveformer_ros.ti.dca1000 import Command
 from waveformer_ros.ti.live import LiveRadar
 
@@ -142,6 +143,18 @@ def test_a_missing_or_mute_serial_port_ends_in_the_next_step(connect, tmp_path):
         connect(SMALL, serial_port=os.ttyname(device), timeout=1.0)[1].start()
     os.close(terminal)
     os.close(device)
+
+
+def test_a_radar_that_ignores_sensor_stop_is_reset_through_the_card(connect):
+    emulator, radar = connect(point_capture(rows=20, columns=100), faults=Faults(ignores_stop=True), timeout=0.5)
+    emulator.trigger()  # as a client that was killed leaves it
+    left_running = emulator.started_at
+    radar.start()
+    assert emulator.started_at > left_running
+    radar.stop()
+    assert not emulator.finished.wait(0.1)
+    with closing(Console(emulator.serial_port, timeout=2)) as console:
+        console.stop()
 
 
 def test_the_radar_s_complaint_is_passed_on(connect):

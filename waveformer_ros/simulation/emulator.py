@@ -38,6 +38,7 @@ class Faults:
     repeats: float = 0.0
     reordering: float = 0.0
     seed: int = 0
+    ignores_stop: bool = False  # once started, the radar takes no command until the card resets it
 
     def __post_init__(self) -> None:
         for name in ("loss", "repeats", "reordering"):
@@ -109,6 +110,7 @@ class Emulator:
         self._host = host_address(card_address), data_port
         self._armed, self._deaf_until, self._typed = False, 0.0, b""
         self._commands: list[str] = []
+        self._unresponsive = False
         self._closing, self._halt = threading.Event(), threading.Event()
         self._sender: threading.Thread | None = None
         self._stream = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the emulator
@@ -167,7 +169,7 @@ class Emulator:
                     self._link.sendto(dca1000.pack_reply(request[0], self._obey(*request)), (host, self._card[1]))
             if self._terminal in ready:
                 *lines, self._typed = (self._typed + os.read(self._terminal, 4096)).split(b"\n")
-                for line in lines:
+                for line in () if self._unresponsive else lines:
                     command = line.decode("ascii", "replace").strip()
                     os.write(self._terminal, f"{command}\n{self._execute(command)}\n\rmmwDemo:/>".encode())
 
@@ -175,6 +177,9 @@ class Emulator:
         """The card's status."""
         if code in (Command.START, Command.STOP):
             self._armed = code == Command.START
+        elif code == Command.RESET_RADAR:
+            self._stop_radar()
+            self._commands, self._unresponsive = [], False
         elif code == Command.CONFIGURE:
             self._deaf_until = time.monotonic() + _DEAF
             return int(payload[:5] != dca1000.configuration(self.chirps.wire.lanes)[:5])
@@ -202,6 +207,7 @@ class Emulator:
 
     def _start_radar(self) -> None:
         self._stop_radar()
+        self._unresponsive = self._faults.ignores_stop
         self._halt.clear()
         self.finished.clear()
         order = self._faults.order(-(-self._size // PAYLOAD_BYTES))

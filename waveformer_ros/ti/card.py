@@ -70,6 +70,10 @@ class Card:
     def disarm(self) -> None:
         self._ask(Command.STOP, timeout=4 * _RETRY)
 
+    def reset_radar(self) -> None:
+        """Reboot the radar through its reset line, which works even when its firmware no longer listens."""
+        self._require(Command.RESET_RADAR)
+
     def _require(self, command: Command, payload: bytes = b"") -> None:
         if status := self._ask(command, payload):
             raise InputError(f"the card refused {command.name} with status {status}: power-cycle it and try again")

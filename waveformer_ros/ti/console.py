@@ -28,8 +28,7 @@ class Console:
         self._port.close()
 
     def configure(self, commands: Iterable[str]) -> None:
-        """Stop the radar and send a .cfg's commands, except those that would start it."""
-        self.stop()
+        """Send a .cfg's commands to a radar that has been stopped, except those that would start it."""
         for command in commands:
             if command.split()[0] not in ("sensorStart", "sensorStop"):
                 self._send(command)

@@ -14,6 +14,7 @@ _DATA = struct.Struct("<IIH")  # sequence, then a 48-bit offset
 
 
 class Command(IntEnum):
+    RESET_RADAR = 0x02  # pulses the radar's reset line
     CONFIGURE = 0x03
     START = 0x05
     STOP = 0x06

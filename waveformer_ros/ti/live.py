@@ -13,6 +13,8 @@ from waveformer_ros.ti.console import Console
 from waveformer_ros.ti.receiver import Receiver
 from waveformer_ros.ti.stream import Stream
 
+_BOOT_TIME = 1.0  # seconds allowed for the firmware to start after a reset
+
 
 class LiveRadar:
     """With a serial port, it sets up the card and sends `commands` to the radar. Without, it only listens.
@@ -63,13 +65,16 @@ class LiveRadar:
                 console = stack.enter_context(closing(Console(self._serial_port, self._timeout)))
                 card = stack.enter_context(closing(Card(self._address, self._command_port, self._timeout)))
                 card.prepare(self.chirps.wire.lanes)
+                if not _stop_radar(console, card):
+                    time.sleep(_BOOT_TIME)
+                    console.stop()
                 console.configure(self._commands)
             receiver = Receiver(bound_socket(host_address(self._address), self._data_port), self._address)
             stack.callback(lambda: self._feed(receiver.close()))
             if self._serial_port:
                 stack.callback(_quietly, card.disarm)
                 card.arm()
-                stack.callback(_quietly, console.stop)
+                stack.callback(_quietly, lambda: _stop_radar(console, card))
                 console.start()
             self._running, self._receiver, self._started = stack.pop_all(), receiver, time.monotonic()
 
@@ -114,6 +119,16 @@ class LiveRadar:
         return f"no data came from {self._address} to port {self._data_port} within {self._timeout:g} s: {fix}"
 
 
-def _quietly(step: Callable[[], None]) -> None:
+def _stop_radar(console: Console, card: Card) -> bool:
+    """Whether it obeyed. With tight frame timing the demo firmware ignores `sensorStop`, and is then rebooted."""
+    try:
+        console.stop()
+    except InputError:
+        card.reset_radar()
+        return False
+    return True
+
+
+def _quietly(step: Callable[[], object]) -> None:
     with suppress(InputError):
         step()
