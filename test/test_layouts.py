@@ -59,6 +59,11 @@ def test_real_frames_are_one_sided(number):
     assert [measure_iq_order(Layout(name, 4, 128), data).verdict for name in LAYOUTS] == ["right"] + ["wrong"] * 5
 
 
+def test_pairs_run_on_from_one_receiver_to_the_next():
+    data = np.array([1, 2, -1, -2, 3, 4, -3, -4, 5, 6, -5, -6], "<i2").tobytes()
+    assert Layout("2-lane-iq", 2, 3).decode(data).tolist() == (np.array([[[1, 2, 3], [4, 5, 6]]]) * (1 - 1j)).tolist()
+
+
 def test_encoding_clips_rather_than_wraps():
     layout = Layout("4-lane-iq", 1, 2)
     assert layout.decode(layout.encode(np.array([[[1e6, -1e6j]]]))).tolist() == [[[32767, -32768j]]]

@@ -7,17 +7,21 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
-from targets import POINT, coherence, point_capture, point_echoes, some_chirps
+from targets import POINT, coherence, edited, edits, fuzz, point_capture, point_echoes, read_or_refuse, some_chirps
 
 from waveformer_ros.cli import main
 from waveformer_ros.cli.options import add_capture_arguments, capture_from
+from waveformer_ros.errors import InputError
 from waveformer_ros.readers.calibration_file import UNCALIBRATED, Calibration
 from waveformer_ros.readers.formats import open_capture
 from waveformer_ros.readers.npz import write_npz
 from waveformer_ros.readers.pose_tables import write_poses
 from waveformer_ros.sar.planning import plan_raster
-from waveformer_ros.ti.cfg import RECOMMENDED, format_cfg
+from waveformer_ros.ti.cfg import RECOMMENDED, format_cfg, load_chirps
+from waveformer_ros.ti.dca1000 import PAYLOAD_BYTES, Packet, pack_packet
 
 CHIRPS = some_chirps(transmitters=(1, 3, 2), loops=2, layout="2-lane-qi")
 START = 1.7e9
@@ -119,6 +123,83 @@ def test_inspect_loads_nothing_slow(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", script, "inspect", tmp_path / "a.npz"], text=True).split()
     assert "frames" in printed
     assert not {"torch", "scipy", "numba", "matplotlib"} & set(printed)
+
+
+def with_headers(data, saved_by_studio, first=0, lost=()):
+    """`first` packets were counted before this run. Packets 5 and 6 are swapped, and 8 comes twice."""
+    numbers = [at for at in range(-(-len(data) // PAYLOAD_BYTES)) if at not in lost]
+    if not lost:
+        numbers[5:9] = [6, 5, 7, 8, 8]
+    packets = []
+    for at in numbers:
+        payload = data[at * PAYLOAD_BYTES : (at + 1) * PAYLOAD_BYTES]
+        packet = pack_packet(Packet(first + at + 1, (first + at) * PAYLOAD_BYTES, payload))
+        packets.append(packet[:4] + len(payload).to_bytes(4, "little") * saved_by_studio + packet[4:])
+    return b"".join(packets)
+
+
+@pytest.mark.parametrize("saved_by_studio", [False, True])
+@pytest.mark.parametrize(
+    ("first", "lost", "cut", "frames"),
+    [
+        (0, (), 0, 600),
+        (900, (), 0, 600),
+        (900, (), 400 * PAYLOAD_BYTES, 568),
+        (0, (1, 20), 0, 596),
+        (0, range(100), 0, 457),
+        (0, range(100), 400 * PAYLOAD_BYTES, 425),
+    ],
+)
+def test_packet_headers_put_each_sample_in_its_place(recording, tmp_path, saved_by_studio, first, lost, cut, frames):
+    data = (tmp_path / "adc.bin").read_bytes()[: cut or None]
+    (tmp_path / "adc.bin").write_bytes(with_headers(data, saved_by_studio, first, lost))
+    capture = opened(recording)
+    assert capture.frames == frames
+    assert coherence(capture) > 0.999
+
+
+@fuzz
+@given(edits, st.booleans())
+def test_damaged_packets_are_read_or_refused(recording, tmp_path, changes, saved_by_studio):
+    data = with_headers((tmp_path / "adc.bin").read_bytes()[:15000], saved_by_studio)
+    (tmp_path / "bad.bin").write_bytes(edited(data, changes))
+    read_or_refuse(lambda: opened([str(tmp_path / "bad.bin"), *recording[1:]]).whole())
+
+
+def test_a_split_recording_is_read_whole_from_any_part(recording, tmp_path, capsys):
+    data, folder = (tmp_path / "adc.bin").read_bytes(), tmp_path / "split"
+    folder.mkdir()
+    for part, at in enumerate(range(0, len(data), 35 * PAYLOAD_BYTES)):
+        (folder / f"adc_Raw_{part}.bin").write_bytes(data[at : at + 35 * PAYLOAD_BYTES])
+    for path in (folder / "adc_Raw_0.bin", folder / "adc_Raw_11.bin", folder):
+        capture = opened([str(path), *recording[1:]])
+        assert capture.frames == 600
+        assert coherence(capture) > 0.999
+    (folder / "adc_Raw_4.bin").unlink()
+    assert main(["inspect", str(folder)]) == 2
+    assert "part 4 is due" in capsys.readouterr().err
+
+
+def test_triggered_frames_need_one_pose_each(recording, tmp_path):
+    (tmp_path / "radar.cfg").write_text(format_cfg(CHIRPS).replace("3.0 1 0", "50 2 0"))
+    with pytest.raises(InputError, match=r"hardware trigger.*9 poses for 100 frames"):
+        opened(recording)
+    with pytest.raises(InputError, match="hardware trigger"):
+        load_chirps(tmp_path / "radar.cfg", {})
+    positions, turns = pose(0.003 * np.arange(100))
+    np.savetxt(tmp_path / "poses.txt", np.column_stack([positions, turns.as_quat()]), header="x y z qx qy qz qw")
+    assert coherence(opened(recording[:5])) > 0.999
+
+
+def test_a_layout_that_the_settings_omit_comes_from_the_samples(recording, tmp_path):
+    (tmp_path / "radar.cfg").write_text(format_cfg(CHIRPS).replace("adcbufCfg", "% adcbufCfg"))
+    assert "took 2-lane-qi" in opened(recording).notes[0]
+    assert coherence(opened([*recording, "--layout", "2-lane-qi"])) > 0.999
+    (tmp_path / "adc.bin").write_bytes(np.random.default_rng(0).bytes(614_400))
+    with pytest.raises(InputError, match="--layout"):
+        opened(recording)
+    with pytest.raises(InputError, match=r"chirp\.layout"):
+        load_chirps(tmp_path / "radar.cfg", {})
 
 
 def test_one_command_focuses_a_recorded_raster(tmp_path):

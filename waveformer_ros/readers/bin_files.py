@@ -17,6 +17,7 @@ MAX_FILES = 20_000
 SPLIT_BYTES = 1_073_741_760  # the whole packets in 1 GiB, after which TI's recorder starts a new file
 
 _PART = re.compile(r"(?i)(.*?)(_Raw)?_(\d+)")
+_MTU = 1500  # no payload is longer
 _HEADER_SIZES = 10, 14  # as on the wire, and as mmWave Studio saves it, with the payload's length after the number
 
 
@@ -135,9 +136,9 @@ def _header(data: bytes | mmap.mmap, at: int, size: int) -> tuple[int, int, int]
 def _header_size(path: Path) -> int:
     """Headers show in that the first two packets' offsets differ by as many payloads as their numbers do."""
     with path.open("rb") as file:
-        data = file.read(8 * 1500)
+        data = file.read(8 * _MTU)
     for size in _HEADER_SIZES:
-        if len(data) > size and 0 < (length := _header(data, 0, size)[2]) <= 1500:
+        if len(data) > size and 0 < (length := _header(data, 0, size)[2]) <= _MTU:
             packets = [_header(data, at, size) for at in range(0, len(data) - size, size + length)]
             if len({number for number, _, _ in packets}) > 1 and all(
                 offset - packets[0][1] == (number - packets[0][0]) * length for number, offset, _ in packets[:3]
@@ -150,10 +151,10 @@ def _packets(path: Path, index: int, header: int) -> np.ndarray:
     extents, at, end = [], 0, path.stat().st_size
     if end > header:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            first_number, first_offset, full = _header(data, 0, header)
+            first_number, first_offset, _ = _header(data, 0, header)
             while at + header < end:
                 number, offset, length = _header(data, at, header)
-                if not 0 < length <= 1500 or abs(offset - first_offset) > abs(number - first_number) * full:
+                if not 0 < length <= _MTU or abs(offset - first_offset) > abs(number - first_number) * _MTU:
                     raise InputError(f"{path} has a damaged packet header at byte {at:,}: copy or record it again")
                 extents.append((offset, min(length, end - at - header), index, at + header))
                 at += header + length

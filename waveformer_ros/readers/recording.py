@@ -150,7 +150,7 @@ def _aligned(stream: ByteStream, chirps: Chirps, notes: list[str]) -> ByteStream
     """A stream that lacks the card's first packet was either joined late, or begun without a reset of the count.
 
     In the second case the first packet starts a frame. That shows in the stream's length if its last packet is short,
-    and otherwise in a sharper range spectrum, as a chirp that is cut at the wrong sample has a jump in it.
+    and otherwise in the range spectrum: a chirp that is cut at the wrong sample has a jump, which raises the floor.
     """
     if not stream.start:
         return stream
@@ -159,15 +159,14 @@ def _aligned(stream: ByteStream, chirps: Chirps, notes: list[str]) -> ByteStream
     if moved.size % PAYLOAD_BYTES and not (moved.size % frame_bytes and stream.size % frame_bytes):
         begun = not moved.size % frame_bytes
     else:
-        begun = not stream.start % frame_bytes or _sharpness(moved, wire) > 1.05 * _sharpness(stream, wire)
+        begun = not stream.start % frame_bytes or _floor_db(moved, wire) < _floor_db(stream, wire) - 1
     if begun:
         notes.append("the first packet is not the card's first, but starts a frame: took that as the first frame")
     return moved if begun else stream
 
 
-def _sharpness(stream: ByteStream, wire: Layout) -> float:
-    power = iq_order.range_spectrum(wire.decode(_middle(stream, wire)))
-    return float((power**2).sum() / power.sum() ** 2)
+def _floor_db(stream: ByteStream, wire: Layout) -> float:
+    return float(10 * np.log10(iq_order.range_spectrum(wire.decode(_middle(stream, wire)))).mean())
 
 
 def _intact(stream: ByteStream, wire: Layout) -> np.ndarray:

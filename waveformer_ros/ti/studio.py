@@ -21,7 +21,7 @@ _LUA_CALLS = {
     "ChanNAdcConfig": ((10,), range(10)),
     "ProfileConfig": ((18,), (0, 1, 2, 3, 4, 11, 13, 14)),
     "ChirpConfig": ((10,), range(10)),
-    "FrameConfig": ((7, 8), (0, 1, 2, 3, 4, -1)),  # Studio 2 added an argument before the trigger
+    "FrameConfig": ((6, 7, 8), (0, 1, 2, 3, 4, -1)),  # the last is the trigger, except in the oldest form
 }
 _LOG_FIELDS = {"ChannelConfig": 2, "ProfileConfig": 11, "ChirpConfig": 8, "FrameConfig": 5}
 _LOG_OPTIONAL = {"AdcOutConfig": 2, "DataFmtConfig": 5, "LaneConfig": 1}
@@ -112,8 +112,7 @@ def parse_xml(text: str) -> Cfg:
             frame("frameCount", 0),
             frame("loopCount"),
             frame("periodicity"),
-            frame("triggerSelect", 0)
-            != 0,  # here it is the position in a list whose first item is the software trigger
+            frame("triggerSelect", 0) != 0,  # unlike mmWaveLink, the XML has 0 for the software trigger
         ),
         _mask(channels(f"rx{number}En") for number in range(4)),
         _mask(channels(f"tx{number}En", 0) for number in range(3)),
@@ -141,13 +140,14 @@ def parse_lua(text: str) -> Cfg:
             found.setdefault(name, []).append([_number(arguments[at], f"ar1.{name}") for at in needed])
     _require(found, _LUA_CALLS, "ar1.{}")
     channels, frame = found["ChanNAdcConfig"][-1], found["FrameConfig"][-1]
+    triggered = len(calls["FrameConfig"][-1]) > 6 and frame[5] == _HARDWARE_TRIGGER
     lanes = calls.get("LVDSLaneConfig", [()])[-1][1:5]
     chip = next(iter(calls.get("SelectChipVersion", [()])[-1]), None)
     platform = chip if isinstance(chip, str) else ""
     settings = DeviceSettings(
         {values[0]: Profile(*values[1:]) for values in found["ProfileConfig"]},
         [ChirpRange(c[0], c[1], c[2], any(c[3:7]), _mask(c[7:])) for c in found["ChirpConfig"]],
-        Frame(frame[0], frame[1], frame[2], frame[3], frame[4], frame[5] == _HARDWARE_TRIGGER),
+        Frame(frame[0], frame[1], frame[2], frame[3], frame[4], triggered),
         _mask(channels[3:7]),
         _mask(channels[:3]),
         _layout(0 if None in lanes else _mask(lanes), channels[9] % 2, bool(re.search("1[24]43", platform))),
