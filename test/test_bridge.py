@@ -138,7 +138,8 @@ def test_poses_come_through_a_robots_tree_at_20_hz_and_what_is_dropped_is_counte
             batch.tx_positions, half_turn.apply(positions + rotations.apply(mount + offset)), atol=1e-6
         )
         first_receiver = (half_turn * rotations).apply(emulator.chirps.antenna_table()[0])
-        np.testing.assert_allclose(batch.rx_offsets[:, 0], first_receiver, atol=1e-7)
+        offsets = batch.rx_offsets.reshape(len(batch.stamps), -1, 3)  # a batch of one frame has no axis of frames
+        np.testing.assert_allclose(offsets[:, 0], first_receiver, atol=1e-7)
     assert 150 < sent[-1].dropped < 300 and sent[-1].frames + sent[-1].dropped == pytest.approx(900, abs=5)
     assert any("lost packets" in note for note in sent[-1].notes) and any(
         "gaps of TF" in note for note in sent[-1].notes
