@@ -45,6 +45,15 @@ def test_a_wrong_value_is_refused_with_what_is_allowed(name, value):
         BY_NAME[name].checked(value)
 
 
+def test_a_misspelt_parameter_gets_a_warning_and_ross_own_get_none():
+    program = "from waveformer_ros.nodes.bridge import main; raise SystemExit(main())"
+    arguments = [word for name in ("inptu:=demo", "use_sim_time:=true", "input:=live") for word in ("-p", name)]
+    ended = subprocess.run(
+        [sys.executable, "-c", program, "--ros-args", *arguments], capture_output=True, text=True, timeout=WAIT
+    )
+    assert "the parameter inptu is unknown" in ended.stderr and ended.stderr.count("is unknown") == 1
+
+
 @pytest.mark.parametrize(
     ("node", "text", "words"),
     [

@@ -11,7 +11,6 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import Header
@@ -25,7 +24,7 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 
 class BaseNode(Node):
     def __init__(self, name: str) -> None:
-        super().__init__(name)
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.values = declare(self, name)
 
     def group(self, prefix: str) -> dict[str, Any]:
@@ -62,15 +61,22 @@ class BaseNode(Node):
         return f"{type(error).__name__}: {error}; the log of {self.get_name()} has the traceback"
 
 
+def _initialise() -> None:
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # rcl could not parse the arguments or a parameter file
+        raise InputError(str(error)) from None
+
+
 def run(make: Callable[[], Node]) -> int:
     """Spin a node until SIGINT or SIGTERM. Exit 2, with one line, if it is wrongly configured."""
     stop: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):  # only between callbacks, so that the radar is always stopped
         signal.signal(number, lambda number, _: stop.append(number))
     try:
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        _initialise()
         node = make()
-    except (InputError, OSError, rclpy_implementation.RCLError) as error:
+    except (InputError, OSError) as error:
         print(f"waveformer: {error}", file=sys.stderr)
         return 2
     executor = SingleThreadedExecutor()

@@ -156,16 +156,20 @@ PARAMETERS = {
 
 
 def declare(node: Node, name: str) -> dict[str, Any]:
-    """Declare the parameters of the node that is usually called `name`, and return their values."""
-    given = node._parameter_overrides  # rclpy has no public view of the undeclared ones
+    """Check and declare the parameters of the node that is usually called `name`, and return their values.
+
+    The node must have declared its overrides automatically, which is the only public way to see a misspelt name.
+    """
+    overrides: dict[str, Any] = node.get_parameters_by_prefix("")
+    given = {key: override.value for key, override in overrides.items() if not key.startswith(_ROS_OWN)}
+    for key in given:
+        node.undeclare_parameter(key)
     known = {parameter.name for group in PARAMETERS.values() for parameter in group}
-    for stray in sorted(key for key in given.keys() - known if not key.startswith(_ROS_OWN)):
+    for stray in sorted(given.keys() - known):
         node.get_logger().warning(f"the parameter {stray} is unknown and has no effect: see docs/ros.md")
     values = {}
     for parameter in PARAMETERS[name]:
-        value = values[parameter.name] = parameter.checked(
-            given[parameter.name].value if parameter.name in given else None
-        )
+        value = values[parameter.name] = parameter.checked(given.get(parameter.name))
         node.declare_parameter(parameter.name, value, parameter.descriptor(), ignore_override=True)
     return values
 

@@ -2,8 +2,11 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from tf2_msgs.msg import TFMessage
 
@@ -13,6 +16,7 @@ from waveformer_ros.nodes.conversions import from_transform
 from waveformer_ros.readers.poses import PoseHistory
 
 _JUMP = 1.0  # seconds: a stamp this far behind the last means that its clock was reset
+_READ_PERIOD = 0.02  # seconds
 
 
 class TransformTree:
@@ -23,15 +27,32 @@ class TransformTree:
         self._parents: dict[str, str] = {}
         self._fixed: set[str] = set()
         self._rows: dict[str, list[tuple[float, ...]]] = defaultdict(list)  # of each link, by its child
-        self._subscription = topics.TF.subscribe(node, self._on_poses)
+        # An executor takes one message of each topic in a round, so a busy node would fall ever further behind /tf.
+        # Like tf2's listener, the tree therefore subscribes through a node and an executor of its own.
+        self._listener = Node(
+            f"{node.get_name()}_tf_listener",
+            namespace=node.get_namespace(),
+            context=node.context,
+            use_global_arguments=False,
+            enable_rosout=False,
+            start_parameter_services=False,
+        )
+        self._inbox: list[TFMessage] = []
+        replace(topics.TF, name=node.resolve_topic_name(topics.TF.name)).subscribe(self._listener, self._inbox.append)
+        self._executor = SingleThreadedExecutor(context=node.context)
+        self._executor.add_node(self._listener)
         topics.TF_STATIC.subscribe(node, lambda message: self.add(message, static=True))
+        node.create_timer(_READ_PERIOD, self._read, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
-    def _on_poses(self, message: TFMessage) -> None:
-        """Take all that waits. At the executor's one message a round, a busy node would fall ever further behind."""
-        self.add(message, static=False)
-        with self._subscription.handle:
-            while taken := self._subscription.handle.take_message(TFMessage, False):
-                self.add(taken[0], static=False)
+    def _read(self) -> None:
+        """Take every message that waits on /tf."""
+        while True:
+            for _ in range(2):  # with no timeout, every other call only ends the executor's last round
+                self._executor.spin_once(0)
+            if not self._inbox:
+                return
+            while self._inbox:
+                self.add(self._inbox.pop(0), static=False)
 
     def add(self, message: TFMessage, static: bool) -> None:
         for transform in message.transforms:
