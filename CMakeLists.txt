@@ -36,7 +36,7 @@ foreach(node bridge reconstruction selection emulator)
     GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)  # --symlink-install links to this file as it is
   install(PROGRAMS ${PROJECT_BINARY_DIR}/nodes/${node} DESTINATION lib/${PROJECT_NAME})
 endforeach()
-install(DIRECTORY config examples launch DESTINATION share/${PROJECT_NAME} PATTERN *.pyc EXCLUDE)
+install(DIRECTORY config examples launch resource DESTINATION share/${PROJECT_NAME} PATTERN *.pyc EXCLUDE)
 
 find_package(launch_testing_ament_cmake QUIET)
 if(BUILD_TESTING AND launch_testing_ament_cmake_FOUND)

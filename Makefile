@@ -59,7 +59,7 @@ setup: .venv/ros/build.done
 
 # The .pth file lets .venv/bin/python find the messages and the executables with nothing sourced.
 .venv/ros/build.done: .venv/ros/python.done $(WHEELS) package.xml CMakeLists.txt scripts/node.in \
-		$(wildcard msg/* action/* config/* launch/*.py)
+		$(wildcard msg/* action/* config/* examples/*.py launch/*.py resource/*)
 	$(COLCON) -DPYTHON_IN_CHECKOUT=ON --paths . --install-base "$(PREFIX)"
 	@printf '%s\n' "$(CURDIR)" "$(PREFIX)/$(SITE)" > .venv/$(SITE)/waveformer_ros.pth
 	@echo 'import os; os.environ["AMENT_PREFIX_PATH"] = (os.getenv("AMENT_PREFIX_PATH", "") + ":$(PREFIX)").lstrip(":")' \
