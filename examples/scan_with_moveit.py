@@ -54,11 +54,17 @@ def move(pose, seconds):
     request.max_step, request.avoid_collisions = 0.005, True
     request.max_velocity_scaling_factor = request.max_acceleration_scaling_factor = 0.2
     path = wait(planner.call_async(request))
+    if path.error_code.val != MoveItErrorCodes.SUCCESS:
+        raise SystemExit(f"MoveIt refused to plan, with error {path.error_code.val}: check --group and --frame")
     if path.fraction < 1:
         raise SystemExit(f"MoveIt reaches only {path.fraction:.0%} of the way to {pose.position}")
     points = path.solution.joint_trajectory.points
     times = [Duration.from_msg(point.time_from_start).nanoseconds / 1e9 for point in points]
-    stretch = max(1.0, seconds / times[-1]) if times[-1] else 1.0
+    if len(points) < 2:  # the arm is there already
+        return
+    if not times[-1]:  # MoveIt reports success even when it could not time the path
+        raise SystemExit("MoveIt's path has no times: give every joint an acceleration limit in joint_limits.yaml")
+    stretch = max(1.0, seconds / times[-1])
     for point, time in zip(points, times, strict=True):
         point.time_from_start = Duration(seconds=time * stretch).to_msg()
         point.velocities = [value / stretch for value in point.velocities]

@@ -1,5 +1,6 @@
 """The bridge, the reconstruction node and the selection node."""
 
+import atexit
 import json
 import os
 import tempfile
@@ -27,10 +28,15 @@ def stop_if_misconfigured(event, _):
 
 
 def file_of(overrides):
-    """Under a pattern of their own, they win over every section of the user's files. Under /** they would not."""
+    """A parameter file that lasts as long as the launch.
+
+    Its pattern is not /**, because only a pattern of its own wins over every section of the user's files.
+    """
     with tempfile.NamedTemporaryFile("w", prefix="launch_params_", delete=False) as file:
         json.dump({"/**/*": {"ros__parameters": overrides}}, file, ensure_ascii=False)
-    return Path(file.name)
+    path = Path(file.name)
+    atexit.register(path.unlink, missing_ok=True)
+    return path
 
 
 def nodes(context):

@@ -146,6 +146,13 @@ def test_poses_come_through_a_robots_tree_at_20_hz_and_what_is_dropped_is_counte
     )
 
 
+def test_a_goal_that_is_too_short_for_the_raster_says_so(client, tmp_path):
+    with rig(client, tmp_path, 500, card_timeout=20, tf_timeout=20) as emulator:
+        drive(client, emulator)
+        reason = finish(client, emulator, client.start_scan())[1].reason
+    assert "the scan is too small" in reason and "volume" not in reason
+
+
 def test_one_round_of_the_executor_takes_a_whole_backlog_of_tf(client):
     tree, rounds = TransformTree(client, "floor", "arm", 60.0), []
     client.until(lambda: client.tf.get_subscription_count(), WAIT)
@@ -175,7 +182,9 @@ def test_a_silent_card_ends_in_a_clear_status(client, tmp_path, listen, reason):
         status_of(client, Status.FAILED, reason)
 
 
-def test_the_moveit_example_scans_while_it_drives_every_waypoint(client, tmp_path):
+@contextmanager
+def move_group(client, duration):
+    """A stand-in for MoveIt whose paths take `duration` seconds. It lists each waypoint's y and each move's seconds."""
     actions = pytest.importorskip("moveit_msgs.action")
     from moveit_msgs.srv import GetCartesianPath
     from rclpy.action import ActionServer
@@ -185,8 +194,8 @@ def test_the_moveit_example_scans_while_it_drives_every_waypoint(client, tmp_pat
 
     def on_plan(request, response):
         reached.append(request.waypoints[0].position.y)
-        response.fraction = 1.0
-        end = JointTrajectoryPoint(velocities=[0.0], time_from_start=Duration(sec=1))
+        response.fraction, response.error_code.val = 1.0, response.error_code.SUCCESS
+        end = JointTrajectoryPoint(velocities=[0.0], time_from_start=Duration(sec=duration))
         response.solution.joint_trajectory.points = [JointTrajectoryPoint(), end]
         return response
 
@@ -197,22 +206,39 @@ def test_the_moveit_example_scans_while_it_drives_every_waypoint(client, tmp_pat
         result.error_code.val = result.error_code.SUCCESS
         return result
 
-    client.create_service(GetCartesianPath, "compute_cartesian_path", on_plan)
+    service = client.create_service(GetCartesianPath, "compute_cartesian_path", on_plan)
     server = ActionServer(client, actions.ExecuteTrajectory, "execute_trajectory", on_execute)
+    yield reached, seconds
+    server.destroy()
+    client.destroy_service(service)
+
+
+def run_moveit_example(client, folder):
+    """Its output and its errors."""
     rows = "".join(f"{2 * n},0.3,{n / 10},0.4,0,1,0,0\n" for n in range(3))
-    (tmp_path / "waypoints.csv").write_text(f"time,x,y,z,qx,qy,qz,qw\n{rows}")
-    command = [sys.executable, Path(__file__).parents[1] / "examples/scan_with_moveit.py", tmp_path / "waypoints.csv"]
+    (folder / "waypoints.csv").write_text(f"time,x,y,z,qx,qy,qz,qw\n{rows}")
+    command = [sys.executable, Path(__file__).parents[1] / "examples/scan_with_moveit.py", folder / "waypoints.csv"]
     command += ["--group", "arm", "--frame", "base", "--volume", *map(str, small_capture().volume)]
     command += ["--ros-args", "-r", f"__ns:={client.get_namespace()}"]
-    with rig(client, tmp_path) as emulator:
+    client.statuses.clear()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as example:
+        try:
+            client.until(lambda: example.poll() is not None, WAIT)
+        finally:
+            example.kill()
+        return example.communicate()
+
+
+def test_the_moveit_example_scans_while_it_drives_every_waypoint(client, tmp_path):
+    with move_group(client, 1) as moves, rig(client, tmp_path) as emulator:
         drive(client, emulator)
-        client.statuses.clear()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as example:
-            try:
-                client.until(lambda: example.poll() is not None, WAIT)
-            finally:
-                example.kill()
-            status = client.verdict(WAIT)
-            assert example.stdout.read() == f"{status.state}: {status.reason}\n"
-    server.destroy()
-    assert (reached, seconds) == ([0.0, 0.1, 0.2], [3, 2, 2]) and status.frames
+        output, _ = run_moveit_example(client, tmp_path)
+        status = client.verdict(WAIT)
+    assert output == f"{status.state}: {status.reason}\n"
+    assert moves == ([0.0, 0.1, 0.2], [3, 2, 2]) and status.frames
+
+
+def test_the_moveit_example_never_executes_an_untimed_path(client, tmp_path):
+    with move_group(client, 0) as (_, executed), rig(client, tmp_path):
+        assert "acceleration limit" in run_moveit_example(client, tmp_path)[1]
+    assert not executed

@@ -4,6 +4,8 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -25,6 +27,9 @@ from graph import (
 
 # isort: split
 from action_msgs.msg import GoalStatus
+from ament_index_python import get_package_prefix
+from rcl_interfaces.msg import Log
+from rclpy.logging import LoggingSeverity
 from rclpy.serialization import deserialize_message
 from rosbags.rosbag2 import Reader
 from scipy.spatial import KDTree
@@ -90,6 +95,15 @@ def assert_cloud(client, scan):
     assert distances(table, scan.table).mean() < 1e-4  # rounding differs with the batches and the threads
     for name in ("nx", "ny", "nz", "error", "measured", "object"):
         assert np.abs(table[name]).mean() == pytest.approx(np.abs(scan.table[name]).mean(), rel=0.01)
+
+
+@contextmanager
+def frozen(client, node):
+    client.runner.processes[node].send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        client.runner.processes[node].send_signal(signal.SIGCONT)
 
 
 def start_slow_replay(client, scan, seconds):
@@ -164,7 +178,7 @@ def test_a_cancel_after_the_end_marker_still_throws_the_scan_away(client, scan):
     cancel = deserialize_message(scan.raw[-1], Measurements)
     cancel.number, cancel.failure = cancel.number + 1, "the scan was cancelled"
     play(client, [*scan.raw, cancel])
-    status_of(client, Status.FAILED, "cancelled")
+    status_of(client, Status.IDLE, "cancelled")
     assert_no_cloud(client)
 
 
@@ -188,13 +202,9 @@ def test_replay_waits_for_a_stalled_reader(client, scan):
     sent, receipts = heard(client, topics.MEASUREMENTS), heard(client, topics.RECEIPTS)
     start_slow_replay(client, scan, 10)
     client.until(lambda: sent and receipts, WAIT)  # this client may discover the bridge seconds after the reader has
-    reader = client.runner.processes["reconstruction"]
-    reader.send_signal(signal.SIGSTOP)
-    try:
+    with frozen(client, "reconstruction"):
         client.linger(2)
         assert sent[-1].number - receipts[-1].number <= WINDOW + 1
-    finally:
-        reader.send_signal(signal.SIGCONT)
     assert status_of(client, Status.DONE).frames == scan.frames
 
 
@@ -216,19 +226,69 @@ def test_a_preview_shows_the_object_during_the_scan_and_goes_with_it(client, sca
 
 
 def test_a_busy_bridge_refuses_a_goal_and_a_goal_can_be_cancelled(client, scan):
+    log = []
+    client.create_subscription(Log, "/rosout", log.append, 100)
     start_slow_replay(client, scan, 600)
     state, status = outcome(client, client.start_scan())
     assert state == GoalStatus.STATUS_ABORTED and "is under way" in status.reason
     call(client, topics.CLEAR_SERVICE)
     client.linger(0.5)
     assert "lower first" in outcome(client, client.start_scan(Scan.Goal(volume=[1.0, 0.0] * 3)))[1].reason
+    status_of(client, Status.FAILED, "lower first")
 
     handle = client.start_scan()
     client.until(lambda: client.feedback.frames, WAIT)
+    client.statuses.clear()
     assert client.feedback.progress == pytest.approx(client.feedback.frames / scan.frames)
     handle.cancel_goal_async()
-    assert outcome(client, handle)[0] == GoalStatus.STATUS_CANCELED
-    status_of(client, Status.FAILED, "cancelled")
+    state, status = outcome(client, handle)
+    assert (state, status.state) == (GoalStatus.STATUS_CANCELED, Status.IDLE)
+    status_of(client, Status.IDLE, "cancelled")
+    assert Status.FAILED not in {status.state for status in client.statuses}
+    client.until(lambda: sum("cancelled" in entry.msg for entry in log) >= 2, WAIT)  # the bridge and its reader
+    assert {entry.level for entry in log if "cancelled" in entry.msg} == {LoggingSeverity.INFO}
+
+
+def test_a_refused_goal_withdraws_the_cloud_for_good(client, scan):
+    client.runner.start("bridge", {"input": str(scan.npz)})
+    assert_cloud(client, scan)
+    assert outcome(client, client.start_scan(Scan.Goal(volume=[1.0, 0.0] * 3)))[0] == GoalStatus.STATUS_ABORTED
+    assert_no_cloud(client)
+    assert {status.source for status in client.statuses if "lower first" in status.reason} >= {"reconstruction"}
+
+    play(client, scan.raw)  # the refusal must not outlive the next scan, even for a node that starts later
+    assert_cloud(client, scan)
+    client.runner.stop("selection")
+    client.statuses.clear()
+    client.runner.start("selection", PARAMETERS)
+    assert_cloud(client, scan)
+
+
+@pytest.mark.parametrize("volume", [[], [1.0, 0.0] * 3])
+def test_a_goal_withdraws_the_cloud_while_the_reconstruction_node_is_down(client, scan, volume):
+    """A frozen node stays in the ROS graph, as a killed one does for 20 s."""
+    meshes = heard(client, topics.MESHES)
+    client.runner.start("bridge", {"input": str(scan.npz)})
+    assert_cloud(client, scan)
+    client.until(lambda: meshes and meshes[-1].meshes, WAIT)
+    with frozen(client, "reconstruction"):
+        client.start_scan(Scan.Goal(volume=volume))
+        client.until(lambda: not meshes[-1].meshes, WAIT)
+        assert_no_cloud(client)
+        assert not any("has gone" in status.reason for status in client.statuses)
+    if not volume:
+        assert_cloud(client, scan)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_node_that_is_interrupted_as_it_starts_ends_quietly(number):
+    executable = Path(get_package_prefix("waveformer_ros"), "lib/waveformer_ros/reconstruction")
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}  # which names each import on stderr
+    with subprocess.Popen([executable], env=environment, stderr=subprocess.PIPE, text=True) as node:
+        next(line for line in node.stderr if "rclpy" in line)
+        node.send_signal(number)
+        assert "Traceback" not in node.stderr.read()
+    assert node.returncode == 0
 
 
 def test_a_killed_and_restarted_selection_node_gives_the_cloud_again(client, scan):

@@ -160,6 +160,17 @@ def test_moveit_gets_stable_ids_and_thin_walls_and_keeps_no_ghost(client):
     client.until(lambda: set(world) == {"table"} and cleared, WAIT)
 
 
+def test_for_the_octomap_moveit_gets_no_mesh_that_would_mask_the_cloud(client):
+    kind = pytest.importorskip("moveit_msgs.msg").CollisionObject
+    client.runner.stop("selection")
+    added = []
+    client.create_subscription(kind, "collision_object", lambda entry: added.append(entry.id), 10)
+    client.runner.start("selection", {"repeat_period": 0.2, "planning_scene": "octomap"})
+    client.until(lambda: propose(client, 1) and added, WAIT)
+    client.table(WAIT)
+    assert {name.rpartition("/")[2] for name in added} == {"hidden_box_floor"}
+
+
 def test_a_new_scan_withdraws_the_cloud(client):
     propose(client, 1)
     client.table(WAIT)

@@ -13,9 +13,10 @@ from tf2_msgs.msg import TFMessage
 from waveformer_ros.errors import InputError
 from waveformer_ros.msg import Status
 from waveformer_ros.nodes import topics
-from waveformer_ros.nodes.client import exit_status, session
+from waveformer_ros.nodes.client import session
 from waveformer_ros.nodes.conversions import from_transform
 from waveformer_ros.nodes.launch_config import launch_config
+from waveformer_ros.nodes.runner import exit_status
 from waveformer_ros.settings import METHODS
 
 

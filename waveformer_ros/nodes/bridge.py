@@ -2,6 +2,7 @@
 
 import math
 import time
+import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +23,7 @@ from waveformer_ros.nodes.conversions import to_measurements
 from waveformer_ros.nodes.live import LiveSetup
 from waveformer_ros.nodes.replay import Player
 from waveformer_ros.nodes.source import Source
+from waveformer_ros.nodes.status import BRIDGE, CANCELLED, RECONSTRUCTION, StatusPublisher, state_after
 from waveformer_ros.readers.messages import Encoder, Fields
 
 WINDOW = 8  # batches by which a replay may be ahead of its reader
@@ -55,6 +57,9 @@ class BridgeNode(BaseNode):
         self._job: _Job | None = None
         self._last_job: _Job | None = None
         self._has_reader = False
+        # Each goal is announced on the status topic, so the old cloud goes even if the reconstruction node is down.
+        self._announcement = StatusPublisher(self, BRIDGE)
+        self._state_downstream = Status.IDLE
         self._level, self._counted = -math.inf, (time.monotonic(), 0)
         topics.RECEIPTS.subscribe(self, self._on_receipt)
         topics.STATUS.subscribe(self, self._on_status)
@@ -81,8 +86,7 @@ class BridgeNode(BaseNode):
         try:
             self._check(goal.request)
         except InputError as error:  # a rejected goal could not say why
-            self.get_logger().warning(f"refused a goal: {error}")
-            status = Status(state=Status.FAILED, reason=str(error))
+            status = self._refuse(str(error))
         else:
             status = await self._begin(goal.request, goal).verdict
         if goal.is_cancel_requested:
@@ -103,13 +107,26 @@ class BridgeNode(BaseNode):
         if request.volume:
             check_volume(request.volume)
 
+    def _refuse(self, reason: str) -> Status:
+        """Even a refused goal means that the scene may have changed. A scan that is under way is left to finish."""
+        self.get_logger().warning(f"refused a goal: {reason}")
+        status = Status(scan=uuid.uuid4().hex[:12], state=Status.FAILED, reason=reason)
+        if not self._job and self._state_downstream != Status.SCANNING:
+            self._announcement.repeat(status)
+        return status
+
     def _begin(self, request: Scan.Goal, goal: Any) -> _Job:
+        encoder = Encoder(None)
+        self._announcement.repeat(
+            Status(scan=encoder.scan, state=Status.SCANNING, reason="waiting for the reconstruction node")
+        )
         try:
             source = self._radar.source(request.duration)
-            volume = check_volume(request.volume) if request.volume else source.volume
-            job = _Job(Encoder(source.sweep, volume), source, "", goal)
+            encoder.sweep = source.sweep
+            encoder.volume = check_volume(request.volume) if request.volume else source.volume
+            job = _Job(encoder, source, "", goal)
         except Exception as error:
-            job = _Job(Encoder(None), None, self.explain(error), goal)
+            job = _Job(encoder, None, self.explain(error), goal)
         self._job = self._last_job = job
         self._counted = time.monotonic(), 0
         if job.failure:
@@ -130,6 +147,11 @@ class BridgeNode(BaseNode):
                 self._pump(job, is_first)
 
     def _on_status(self, status: Status) -> None:
+        if status.source == BRIDGE:
+            return
+        self._state_downstream = status.state
+        if status.source == RECONSTRUCTION and status.state not in (Status.DONE, Status.EMPTY):
+            self._announcement.retract()
         if (job := self._job) and status.scan == job.encoder.scan and status.state != Status.SCANNING:
             self._close(job, status)
 
@@ -148,7 +170,7 @@ class BridgeNode(BaseNode):
             return
         now = time.monotonic()
         if job.goal and job.goal.is_cancel_requested:
-            self._abandon(job, "the scan was cancelled")
+            self._abandon(job, CANCELLED)
         elif now - job.heard > READER_TIMEOUT and self._is_deserted(job):
             self._abandon(job, f"the reconstruction node has not answered for {READER_TIMEOUT:g} s: see that it runs")
         elif job.taken >= 0:
@@ -199,13 +221,15 @@ class BridgeNode(BaseNode):
 
     def _abandon(self, job: _Job, reason: str) -> None:
         """The reason travels in the scan's own stream, and so reaches the status topic and any bag."""
-        encoder = job.encoder
-        if reason != job.failure:
+        encoder, state = job.encoder, state_after(reason)
+        if reason == CANCELLED:
+            self.get_logger().info(reason)
+        elif reason != job.failure:
             self.get_logger().error(reason)
         self._send(job, encoder.end(failure=reason))
-        status = Status(
-            scan=encoder.scan, state=Status.FAILED, reason=reason, frames=encoder.frames, dropped=encoder.dropped
-        )
+        status = Status(scan=encoder.scan, state=state, reason=reason, frames=encoder.frames, dropped=encoder.dropped)
+        if self._announcement.last.state:  # the reconstruction node has not taken the scan up
+            self._announcement.repeat(status)
         self._close(job, status)
 
     def _close(self, job: _Job, status: Status) -> None:

@@ -1,7 +1,5 @@
 """A subscriber to a set of nodes that it runs, for the demo, the benchmark and the tests."""
 
-import signal
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,7 +17,6 @@ from sensor_msgs.msg import PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from waveformer_ros.action import Scan
-from waveformer_ros.errors import InputError
 from waveformer_ros.msg import Status
 from waveformer_ros.nodes import topics
 from waveformer_ros.nodes.clouds import from_cloud
@@ -100,15 +97,3 @@ def session(namespace: str = "/", output: Any = None) -> Iterator[Client]:
         finally:
             client.destroy_node()
             context.shutdown()
-
-
-def exit_status(work: Callable[[], int]) -> int:
-    """As the `waveformer` command ends. SIGTERM is an interrupt too, so that no node is left running."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        return work()
-    except (InputError, OSError) as error:
-        print(f"waveformer: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130

@@ -4,21 +4,24 @@ import argparse
 from pathlib import Path
 
 from waveformer_ros.errors import InputError
-from waveformer_ros.msg import Candidates, Status
-from waveformer_ros.nodes import topics
-from waveformer_ros.nodes.client import exit_status, session
-from waveformer_ros.nodes.conversions import from_candidates
 from waveformer_ros.nodes.launch_config import launch_config
-from waveformer_ros.output.picture import write_picture
-from waveformer_ros.output.ply import write_table
-from waveformer_ros.readers.formats import locate
-from waveformer_ros.selection.choice import select
+from waveformer_ros.nodes.runner import exit_status
 from waveformer_ros.settings import METHODS
 
 LINGER = 5.0  # seconds for which other subscribers can get the cloud
 
 
 def demo(source: str, method: str, folder: Path) -> int:
+    # The slow imports are here, where Ctrl-C ends the program without a traceback.
+    from waveformer_ros.msg import Candidates, Status
+    from waveformer_ros.nodes import topics
+    from waveformer_ros.nodes.client import session
+    from waveformer_ros.nodes.conversions import from_candidates
+    from waveformer_ros.output.picture import write_picture
+    from waveformer_ros.output.ply import write_table
+    from waveformer_ros.readers.formats import locate
+    from waveformer_ros.selection.choice import select
+
     if source == "live":
         raise InputError("a live scan needs a client to start it: use the launch file, or try INPUT=emulated")
     if source not in ("demo", "emulated"):

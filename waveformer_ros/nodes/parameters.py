@@ -137,6 +137,8 @@ PARAMETERS = {
     "selection": (
         Parameter("repeat_period", float, 1.0, "Seconds between sends of the cloud.", (0.05, 60)),
         Parameter("grasps", int, 10, "The most grasps for an object; 0 plans none.", (0, 100)),
+        Parameter("planning_scene", str, "meshes", "How MoveIt gets the objects. With octomap, it gets only the cloud.",
+                  choices=("meshes", "octomap")),
         _gripper("opening", "The widest gap between the fingers, in metres."),
         _gripper("finger_width", "Metres, across the closing direction."),
         _gripper("finger_thickness", "Metres, along the closing direction."),

@@ -46,10 +46,10 @@ class PlanningScene:
         self._objects = []
 
     def _remove(self, names: Iterable[str]) -> None:
-        removals = [CollisionObject(id=name, operation=CollisionObject.REMOVE) for name in names]
-        for entry in removals:
-            self._publisher.publish(entry)
-        if removals and self._octomap.service_is_ready():
+        """Also clear the octomap, where the cloud may have left voxels."""
+        for name in names:
+            self._publisher.publish(CollisionObject(id=name, operation=CollisionObject.REMOVE))
+        if self._octomap.service_is_ready():
             self._octomap.call_async(Empty.Request())
 
     def _watch(self) -> None:
@@ -66,7 +66,8 @@ class PlanningScene:
         ours = (f"{self._prefix}object_", f"{self._prefix}box_")
         present = {entry.id for entry in scene.world.collision_objects if entry.id.startswith(ours)}
         held = {entry.object.id for entry in scene.robot_state.attached_collision_objects}
-        self._remove(present - {entry.id for entry in self._objects})
+        if stale := present - {entry.id for entry in self._objects}:
+            self._remove(stale)
         for entry in self._objects:
             if entry.id not in held:
                 self._publisher.publish(entry)

@@ -15,7 +15,7 @@ from waveformer_ros.nodes import topics
 from waveformer_ros.nodes.base import ERROR, OK, BaseNode, run
 from waveformer_ros.nodes.clouds import to_preview
 from waveformer_ros.nodes.conversions import to_candidates
-from waveformer_ros.nodes.status import RECONSTRUCTION, SELECTION, StatusPublisher
+from waveformer_ros.nodes.status import BRIDGE, RECONSTRUCTION, SELECTION, StatusPublisher, state_after
 from waveformer_ros.readers import messages
 from waveformer_ros.results import Health
 from waveformer_ros.settings import Settings
@@ -76,7 +76,7 @@ class ReconstructionNode(BaseNode):
         try:
             self._take(message)
         except Exception as error:
-            self._end(Status.FAILED, self.explain(error))
+            self._end(state_after(message.failure), self.explain(error))
         self._idle_since = time.monotonic()
 
     def _has_looped(self, message: Measurements) -> bool:
@@ -150,6 +150,11 @@ class ReconstructionNode(BaseNode):
             self._preview_frame = ""
 
     def _on_status(self, status: Status) -> None:
+        never_began = status.source == BRIDGE and status.state != Status.SCANNING and status.scan != self._about.scan
+        if never_began and not self._decoder:  # the goal was refused, but the old result must go all the same
+            self._about = status
+            self._status.repeat(status)
+            self._forget()
         is_verdict = (status.source, status.run) == (SELECTION, self._about.run) and status.state != Status.SCANNING
         if is_verdict and self._status.last.state == Status.SCANNING:
             self._status.repeat(status)

@@ -2,13 +2,17 @@
 
 import json
 import os
+import signal
 import subprocess
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ament_index_python import get_package_prefix, get_package_share_path
+
+from waveformer_ros.errors import InputError
 
 PACKAGE = "waveformer_ros"
 
@@ -49,3 +53,15 @@ class Runner:
 
     def __exit__(self, *_: object) -> None:
         self.stop(*self.processes)
+
+
+def exit_status(work: Callable[[], int]) -> int:
+    """As the `waveformer` command ends. SIGTERM is an interrupt too, so that no node is left running."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return work()
+    except (InputError, OSError) as error:
+        print(f"waveformer: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

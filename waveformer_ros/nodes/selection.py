@@ -2,6 +2,7 @@
 
 from copy import copy
 from importlib.util import find_spec
+from operator import attrgetter
 
 from tf2_msgs.msg import TFMessage
 
@@ -11,13 +12,14 @@ from waveformer_ros.msg import Candidates, Grasp, Grasps, Meshes, Status
 from waveformer_ros.nodes import clouds, markers, topics
 from waveformer_ros.nodes.base import BaseNode, run
 from waveformer_ros.nodes.conversions import from_candidates, to_mesh, to_pose
-from waveformer_ros.nodes.status import RECONSTRUCTION, SELECTION, StatusPublisher
+from waveformer_ros.nodes.status import BRIDGE, RECONSTRUCTION, SELECTION, StatusPublisher
 from waveformer_ros.output.meshes import simplified
 from waveformer_ros.results import Reconstruction
 from waveformer_ros.selection.choice import select
 
 _STANDING = Status.SCANNING, Status.DONE, Status.EMPTY  # the states of a run whose candidates hold
 _ABSENCES = 3  # checks in a row that must miss the reconstruction node, since discovery lags
+_subject = attrgetter("scan", "run", "state")
 
 
 class SelectionNode(BaseNode):
@@ -53,6 +55,9 @@ class SelectionNode(BaseNode):
         if status.source == RECONSTRUCTION:
             self._upstream = status
             self._update()
+        elif status.source == BRIDGE and (status.scan != self._upstream.scan or self._upstream.source == BRIDGE):
+            self._upstream, self._candidates = status, None  # a goal that the reconstruction node has not taken up
+            self._update()
 
     def _on_candidates(self, candidates: Candidates) -> None:
         self._candidates = candidates
@@ -62,7 +67,7 @@ class SelectionNode(BaseNode):
         upstream, candidates, said = self._upstream, self._candidates, self._status.last
         if candidates is None or candidates.run != upstream.run or upstream.state not in _STANDING:
             self._withdraw()
-            if said.state and (said.run, said.state) != (upstream.run, upstream.state):
+            if said.state and _subject(said) != _subject(upstream):
                 self._status.repeat(upstream)
         elif self._shown is None or self._shown.run != candidates.run:
             self._withdraw()
@@ -93,7 +98,8 @@ class SelectionNode(BaseNode):
         meshes = [to_mesh(*simplified(shape)) for shape in reconstruction.objects]
         self._meshes.publish(Meshes(header=header, meshes=meshes))
         if self._scene:
-            self._scene.show(header.frame_id, meshes, candidates.panels)
+            as_meshes = self.values["planning_scene"] == "meshes"
+            self._scene.show(header.frame_id, meshes if as_meshes else (), candidates.panels)
         count = self.values["grasps"]
         grasps = plan_grasps(reconstruction, self._gripper, count) if count else ()
         ranked = [
@@ -124,10 +130,10 @@ class SelectionNode(BaseNode):
             self._cloud.publish(cloud)
 
     def _watch(self) -> None:
-        """Without the reconstruction node, a new scan would go unnoticed."""
+        """Without the reconstruction node, a new scan from a bag would go unnoticed."""
         present = self.count_publishers(self.resolve_topic_name(topics.RECEIPTS.name))
         self._absences = 0 if present else self._absences + 1
-        if self._absences >= _ABSENCES and self._upstream.state in _STANDING:
+        if self._absences >= _ABSENCES and self._upstream.source != BRIDGE and self._upstream.state in _STANDING:
             self._fail("the reconstruction node has gone: start it, and scan again")
 
     def _fail(self, reason: str) -> None:
