@@ -14,7 +14,11 @@ class Solid:
     faces: np.ndarray  # (F, 3)
 
     def sample(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Points spread evenly over the surface, and their outward normals."""
+        """(count, 3) points on the surface, and their outward normals.
+
+        The points follow a low-discrepancy sequence, so they leave none of the gaps of random samples. trimesh has no
+        such sampler, and importing it would add a tenth to the time of a small scan.
+        """
         corners = self.vertices[self.faces]
         cross = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         areas, number = np.linalg.norm(cross, axis=1), np.arange(count)

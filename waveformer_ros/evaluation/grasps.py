@@ -6,6 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull
+from trimesh import Trimesh
+from trimesh.sample import sample_surface
+from trimesh.triangles import to_kwargs
 
 from waveformer_ros.grasping.gripper import DEFAULT_GRIPPER, TIP, Grasp, Gripper
 from waveformer_ros.output.meshes import panel_mesh
@@ -79,15 +82,12 @@ def _surface(
     vertices: np.ndarray, faces: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Dense points and unit normals on the faces that may reach into a box."""
-    rng = np.random.default_rng(0)
     corners = _pieces(vertices[faces], low, high)
-    edges = corners[:, 1:] - corners[:, :1]
-    normals = np.cross(edges[:, 0], edges[:, 1])
-    doubled_areas = np.linalg.norm(normals, axis=1)
-    face = np.repeat(np.arange(len(corners)), rng.poisson(doubled_areas / 2 / _SPACING**2))
-    shares = rng.random((len(face), 2))
-    shares = np.where(shares.sum(1, keepdims=True) > 1, 1 - shares, shares)
-    return corners[face, 0] + np.einsum("ne,nex->nx", shares, edges[face]), normals[face] / doubled_areas[face, None]
+    if not len(corners):
+        return np.empty((0, 3)), np.empty((0, 3))
+    pieces = Trimesh(**to_kwargs(corners), process=False)
+    points, face = sample_surface(pieces, round(pieces.area / _SPACING**2), seed=0)
+    return points, pieces.face_normals[face]
 
 
 def _pieces(corners: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.spatial import KDTree
+from trimesh import Trimesh
+from trimesh.sample import sample_surface
 
-from waveformer_ros.completion.solid import Solid
 from waveformer_ros.simulation.bodies import Body
 
 TRUE_POINTS = 16_384
@@ -26,7 +27,7 @@ class Score:
 
 
 def true_points(body: Body, count: int = TRUE_POINTS) -> np.ndarray:
-    return Solid(body.vertices, body.faces).sample(count)[0]
+    return np.asarray(sample_surface(Trimesh(body.vertices, body.faces, process=False), count, seed=0)[0])
 
 
 def thinned(points: np.ndarray) -> np.ndarray:

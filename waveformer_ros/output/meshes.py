@@ -15,21 +15,15 @@ _CUBE_SIDES = np.array([(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), 
 _OUR_NAME = re.compile(r"(object_\d+|panel_(lid|floor|table|wall_\d+))\.stl")
 
 
-def is_watertight(faces: np.ndarray) -> bool:
-    """Whether every edge is shared by exactly two faces, which run along it in opposite directions."""
-    starts, ends = faces.astype(np.int64).ravel(), np.roll(faces, -1, axis=1).astype(np.int64).ravel()
-    forward, backward = np.sort(starts << 32 | ends), np.sort(ends << 32 | starts)
-    return bool(len(faces) and np.diff(forward).all() and np.array_equal(forward, backward))
-
-
 def simplified(shape: Shape, faces: int = 2000) -> Mesh:
     """The shape's mesh with about so many faces, or with more where so few would not be watertight."""
     from fast_simplification import simplify
+    from trimesh import Trimesh
 
     while faces < len(shape.faces):
         # In millimetres, since the library's thresholds are absolute.
         vertices, triangles = simplify(shape.vertices.astype(float) * 1000, shape.faces, target_count=faces)
-        if is_watertight(triangles):
+        if Trimesh(vertices, triangles, process=False).is_volume:
             return (vertices / 1000).astype(np.float32), triangles.astype(np.int32)
         faces *= 2
     return shape.vertices, shape.faces
