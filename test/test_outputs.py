@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import trimesh
+from matplotlib.collections import LineCollection
 from matplotlib.image import imread
 from scipy.spatial.transform import Rotation
 from solids import ball, brick, carton, reconstruction_of, shape_of
@@ -14,8 +15,9 @@ from waveformer_ros.grasping.grasps import plan_grasps
 from waveformer_ros.output import picture
 from waveformer_ros.output.colours import ERROR_RANGE, MEASURED, error_rgb
 from waveformer_ros.output.destinations import Destinations
-from waveformer_ros.output.meshes import is_watertight, panel_mesh, simplified
+from waveformer_ros.output.meshes import panel_mesh, simplified
 from waveformer_ros.output.ply import cloud_table, write_ply
+from waveformer_ros.output.summary import describe_shape
 
 
 @pytest.fixture(scope="module")
@@ -60,11 +62,17 @@ def test_a_simplified_mesh_is_watertight_and_in_place():
     assert np.linalg.norm(vertices - (0, 0, 0.03), axis=1) == pytest.approx(0.03, abs=0.0005)
 
 
-def test_holes_and_flipped_faces_are_not_watertight():
-    faces = ball(0.03).faces
-    assert is_watertight(faces)
-    assert not is_watertight(faces[1:])
-    assert not is_watertight(np.vstack([faces[:1, ::-1], faces[1:]]))
+@pytest.mark.parametrize("damage", [lambda faces: faces[1:], lambda faces: np.vstack([faces[:1, ::-1], faces[1:]])])
+def test_a_simplification_with_a_hole_or_a_flipped_face_is_not_used(monkeypatch, damage):
+    shape, coarse = shape_of(ball(0.03, subdivisions=4)), ball(0.03, subdivisions=1)
+    monkeypatch.setattr("fast_simplification.simplify", lambda *_, **__: (coarse.vertices, damage(coarse.faces)))
+    assert simplified(shape)[1] is shape.faces
+
+
+@pytest.mark.parametrize("degrees", [0, 35, 80, -60])
+def test_an_objects_size_does_not_depend_on_its_heading(degrees):
+    shape = shape_of(brick((0.1, 0.04, 0.03), (0.5, -0.2), np.radians(degrees)))
+    assert describe_shape(shape).startswith(f"100 x 40 x 30 mm at (0.500, -0.200, 0.015) m, heading {degrees} degrees")
 
 
 def test_a_panel_is_a_thin_solid():
@@ -84,6 +92,12 @@ def test_the_picture_shows_what_was_measured(two, tmp_path):
     shape = two.objects[1]
     unseen = replace(shape, measured=np.zeros_like(shape.measured))
     assert green_pixels(reconstruction_of([shape])) > 10 * green_pixels(reconstruction_of([unseen]))
+
+
+def test_the_picture_numbers_the_objects_and_draws_each_ones_best_grasp(two):
+    (completed,) = (axes for axes in picture.draw(two, plan_grasps(two)).axes if axes.get_title() == "Completed shape")
+    assert [text.get_text() for text in completed.texts] == ["0", "1"]
+    assert sum(isinstance(drawn, LineCollection) for drawn in completed.collections) == 2 * 2  # hidden and in view
 
 
 def test_the_picture_leaves_out_what_is_lacking(two):
@@ -141,7 +155,7 @@ def test_a_full_disk_at_the_last_file_changes_nothing(two, tmp_path, earlier):
 
 
 def test_an_interrupt_changes_nothing(two, tmp_path, monkeypatch):
-    def interrupt(_):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(picture, "draw", interrupt)

@@ -45,7 +45,8 @@ async function use(shape) {
   context.drawImage(image, 0, 0);  // without the colour bar
   const pixels = context.getImageData(0, 0, 400, 400).data;
   const green = pixels.filter((red, i) => i % 4 == 0 && pixels[i + 1] - red > 80).length;
-  return {faults, green, bold: !!document.querySelector("td b")};
+  const number = shape.querySelector(".annotation-text").textContent;
+  return {faults, green, number, bold: !!document.querySelector("td b")};
 }
 use(document.getElementById("shape"))
   .catch(error => ({faults: [String(error)]}))
@@ -69,6 +70,7 @@ def test_the_page_says_what_was_chosen_and_why(page):
     assert "<td>0</td><td>0.0700</td><td>25%</td><td>0.70</td><td></td>" in body
     assert "<td>1</td><td>0.0800</td><td>100%</td><td>0.80</td><td>Chosen: the best signal match of 2" in body
     assert "46,750 frames over 0.45 x 0.60 m" in body
+    assert re.search(r"<td>0</td><td>[1-9]\d*</td><td>\(.*?\) m</td><td>\d+ mm</td>", body)  # its best grasp
     assert "<h1>R&amp;D &lt;scan&gt;.npz</h1>" in body
 
 
@@ -95,4 +97,5 @@ def test_the_page_draws_and_turns_in_a_browser_with_no_network(page, tmp_path):
     seen = json.loads(said[1])
     assert seen["faults"] == []
     assert seen["green"] > 500  # pixels of the ball's measured cap
+    assert seen["number"] == "0"
     assert not seen["bold"]

@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
     reconstruction = reconstruct(capture, settings)
     lines = summary(reconstruction)
     grasps: tuple[Grasp, ...] = ()
-    if arguments.grasps and reconstruction.objects:
+    if reconstruction.objects and (arguments.grasps or arguments.picture or arguments.report):
         from waveformer_ros.grasping.grasps import plan_grasps
 
         grasps = plan_grasps(reconstruction)

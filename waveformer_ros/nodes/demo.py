@@ -13,6 +13,7 @@ LINGER = 5.0  # seconds for which other subscribers can get the cloud
 
 def demo(source: str, method: str, folder: Path) -> int:
     # The slow imports are here, where Ctrl-C ends the program without a traceback.
+    from waveformer_ros.grasping.grasps import plan_grasps
     from waveformer_ros.msg import Candidates, Status
     from waveformer_ros.nodes import topics
     from waveformer_ros.nodes.client import session
@@ -41,7 +42,8 @@ def demo(source: str, method: str, folder: Path) -> int:
         table = client.table()
         write_table(folder / "cloud.ply", table)
         candidates = client.until(lambda: [message for message in received if message.run == status.run], 30)
-        write_picture(folder / "cloud.png", select(from_candidates(candidates[0])))
+        reconstruction = select(from_candidates(candidates[0]))
+        write_picture(folder / "cloud.png", reconstruction, plan_grasps(reconstruction))
         topic = client.resolve_topic_name(topics.CLOUD.name)
         print(
             f"{len(table):,} points came on {topic}: see {folder / 'cloud.ply'} and {folder / 'cloud.png'}", flush=True

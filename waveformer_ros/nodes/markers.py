@@ -11,6 +11,7 @@ from waveformer_ros.grasping.gripper import Grasp, Gripper
 from waveformer_ros.msg import Panel
 from waveformer_ros.nodes.conversions import to_pose, xyz
 from waveformer_ros.output import colours
+from waveformer_ros.output.appearance import best_grasps
 
 
 def none(frame: str) -> MarkerArray:
@@ -35,7 +36,7 @@ def of_scene(
         add("objects", Marker.TRIANGLE_LIST, colours.INFERRED, 1.0, points=corners, scale=xyz(Vector3, (1, 1, 1)))
     for panel in panels:
         add("box", Marker.CUBE, colours.CARDBOARD, 0.25, pose=panel.pose, scale=panel.size)
-    for grasp in {grasp.object: grasp for grasp in reversed(grasps)}.values():
+    for grasp in best_grasps(grasps).values():
         for centre, size in zip(*gripper.boxes(grasp.opening), strict=True):
             pose = to_pose(grasp.position + grasp.rotation @ centre, grasp.rotation)
             add("grasps", Marker.CUBE, colours.MEASURED, 0.8, pose=pose, scale=xyz(Vector3, size))

@@ -1,8 +1,11 @@
 """What the picture and the report both draw."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.spatial import KDTree
 
+from waveformer_ros.grasping.gripper import DEFAULT_GRIPPER, TIP, Grasp
 from waveformer_ros.results import Image, Shape
 
 FLOOR_DB = -35.0
@@ -22,3 +25,22 @@ def decibels(image: Image) -> np.ndarray:
 
 def thinned_path(path: np.ndarray, most: int = 4000) -> np.ndarray:
     return path[:: -(-len(path) // most)]
+
+
+def best_grasps(grasps: Sequence[Grasp]) -> dict[int, Grasp]:
+    """The first grasp of each object, by the object's number."""
+    return {grasp.object: grasp for grasp in reversed(grasps)}
+
+
+def jaw_outline(grasp: Grasp) -> np.ndarray:
+    """(7, 3): one line that traces the first finger, the palm with a stub for the wrist, and the second finger."""
+    half, palm = grasp.opening / 2, TIP - DEFAULT_GRIPPER.finger_length
+    corners = [(-half, TIP), (-half, palm), (0, palm), (0, palm - 0.015), (0, palm), (half, palm), (half, TIP)]
+    return grasp.position + np.array(corners) @ grasp.rotation[:, 1:].T
+
+
+def label_position(shape: Shape) -> np.ndarray:
+    """(3,): where an object's number is drawn, at the surface point nearest to the middle of its top."""
+    low, high = shape.points.min(0), shape.points.max(0)
+    top = np.r_[(low + high)[:2] / 2, high[2]]
+    return shape.points[np.linalg.norm(shape.points - top, axis=1).argmin()]

@@ -65,7 +65,7 @@ class Destinations:
             if self.picture:
                 from waveformer_ros.output.picture import write_picture
 
-                write_picture(scratch(self.picture), reconstruction)
+                write_picture(scratch(self.picture), reconstruction, grasps)
             if self.report:
                 from waveformer_ros.output.report import write_report
 

@@ -4,16 +4,27 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgb
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from waveformer_ros.files import staged
-from waveformer_ros.output.appearance import FLOOR_DB, decibels, on_faces, thinned_path
+from waveformer_ros.grasping.gripper import Grasp
+from waveformer_ros.output.appearance import (
+    FLOOR_DB,
+    best_grasps,
+    decibels,
+    jaw_outline,
+    label_position,
+    on_faces,
+    thinned_path,
+)
 from waveformer_ros.output.colours import CARDBOARD, ERROR_RANGE, ERROR_SCALE, INFERRED, INK, MEASURED, error_rgb
 from waveformer_ros.output.meshes import panel_sides
 from waveformer_ros.results import Proposal, Reconstruction, Shape
@@ -21,14 +32,17 @@ from waveformer_ros.results import Proposal, Reconstruction, Shape
 _LIGHT = np.array([-0.40, 0.55, 0.73])  # in the camera's frame: from over the left shoulder
 
 
-def write_picture(path: Path | str, reconstruction: Reconstruction) -> None:
-    """The format follows the suffix. Parts that the reconstruction lacks, such as the image, are left out."""
-    figure = draw(reconstruction)
+def write_picture(path: Path | str, reconstruction: Reconstruction, grasps: Sequence[Grasp] = ()) -> None:
+    """Write the picture in the format of the path's suffix. It shows the first of each object's `grasps`.
+
+    Parts that the reconstruction lacks, such as the SAR image, are left out.
+    """
+    figure = draw(reconstruction, grasps)
     with staged(Path(path)) as scratch:
         figure.savefig(scratch)
 
 
-def draw(reconstruction: Reconstruction) -> Figure:
+def draw(reconstruction: Reconstruction, grasps: Sequence[Grasp] = ()) -> Figure:
     shapes, proposal = reconstruction.objects, reconstruction.proposal
     columns = [("scene", "scene")]
     columns += [("top", "side")] if proposal.image else []
@@ -50,12 +64,21 @@ def draw(reconstruction: Reconstruction) -> Figure:
         _solids(axes["above"], above, shapes, by_error)
         _solids(axes["below"], below, shapes, by_error)
         vertices = np.concatenate([shape.vertices for shape in shapes])
-        _frame(axes["measured"], "Measured surface", vertices @ above)
-        _frame(axes["completed"], "Completed shape", vertices @ above)
+        jaws = {number: jaw_outline(grasp) for number, grasp in best_grasps(grasps).items()}
+        for number, outline in jaws.items():
+            _jaws(axes["completed"], outline @ above, shapes[number].points @ above)
+        _numbers(axes["completed"], above, shapes)
+        with_jaws = np.concatenate([vertices, *jaws.values()]) @ above
+        _frame(axes["measured"], "Measured surface", with_jaws)
+        _frame(axes["completed"], "Completed shape", with_jaws)
         _frame(axes["above"], "Error bound, from above", vertices @ above)
         _frame(axes["below"], "Error bound, from below", vertices @ below)
-        keys = [Patch(color=MEASURED, label="measured"), Patch(color=INFERRED, label="inferred")]
-        axes["completed"].legend(handles=keys, ncols=2, loc="upper center", bbox_to_anchor=(0.5, 0), frameon=False)
+        keys: list[Artist] = [Patch(color=MEASURED, label="measured"), Patch(color=INFERRED, label="inferred")]
+        keys += [Line2D([], [], color=INK, linewidth=2.5, label="best grasp")] if jaws else []
+        legend = axes["completed"].legend(
+            handles=keys, ncols=2, loc="upper center", bbox_to_anchor=(0.5, 0), frameon=False
+        )
+        legend.set_in_layout(False)  # it shares the margin of the colour bars
         scale = ScalarMappable(Normalize(0, 1000 * ERROR_RANGE), LinearSegmentedColormap.from_list("", ERROR_SCALE))
         _colour_bar(axes["below"], scale, "mm, for 90% of points")
     return figure
@@ -106,6 +129,23 @@ def _solids(axes: Axes, camera: np.ndarray, shapes: Sequence[Shape], colours: Se
     )
 
 
+def _jaws(axes: Axes, outline: np.ndarray, surface: np.ndarray) -> None:
+    """Draw a gripper's outline, faintly where the surface hides it. Both are in the camera's frame."""
+    line = np.linspace(outline[:-1], outline[1:], 20, axis=1).reshape(-1, 3)
+    aside = np.linalg.norm(line[1:, None, :2] - surface[:, :2], axis=2)
+    hidden = ((aside < 0.002) & (surface[:, 2] > line[1:, None, 2] + 0.002)).any(1)
+    pieces = np.stack([line[:-1, :2], line[1:, :2]], axis=1)
+    axes.add_collection(LineCollection([*pieces[hidden]], color=INK, alpha=0.25, linewidths=2.5))
+    axes.add_collection(LineCollection([*pieces[~hidden]], color=INK, linewidths=2.5, capstyle="round"))
+
+
+def _numbers(axes: Axes, camera: np.ndarray, shapes: Sequence[Shape]) -> None:
+    badge = {"boxstyle": "circle,pad=0.25", "facecolor": "white", "edgecolor": INK}
+    for number, shape in enumerate(shapes):
+        x, y, _ = label_position(shape) @ camera
+        axes.text(x, y, str(number), color=INK, fontsize=9, ha="center", va="center", bbox=badge, zorder=5)
+
+
 def _measured(axes: Axes, camera: np.ndarray, shapes: Sequence[Shape]) -> None:
     """The measured points, before a faint silhouette of the rest."""
     silhouette = np.concatenate([(shape.vertices @ camera[:, :2])[shape.faces] for shape in shapes])
@@ -128,6 +168,7 @@ def _scene(axes: Axes, proposal: Proposal, shapes: Sequence[Shape], colours: Seq
         extent.append(corners)
     if shapes:
         _solids(axes, camera, shapes, colours)
+        _numbers(axes, camera, shapes)
     if proposal.path is not None:
         path = thinned_path(proposal.path) @ camera
         axes.plot(*path.T[:2], color="#5b6bbf", linewidth=0.3, alpha=0.8)

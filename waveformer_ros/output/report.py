@@ -9,16 +9,25 @@ import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from waveformer_ros.files import staged
-from waveformer_ros.grasping.gripper import DEFAULT_GRIPPER, TIP, Grasp
-from waveformer_ros.output.appearance import FLOOR_DB, decibels, on_faces, thinned_path
+from waveformer_ros.grasping.gripper import Grasp
+from waveformer_ros.output.appearance import (
+    FLOOR_DB,
+    best_grasps,
+    decibels,
+    jaw_outline,
+    label_position,
+    on_faces,
+    thinned_path,
+)
 from waveformer_ros.output.colours import CARDBOARD, ERROR_RANGE, ERROR_SCALE, INFERRED, INK, MEASURED
 from waveformer_ros.output.meshes import panel_sides
-from waveformer_ros.output.summary import describe_health, describe_shape
+from waveformer_ros.output.summary import describe_health, describe_position, describe_shape
 from waveformer_ros.results import Image, Proposal, Reconstruction
 
 _MOST_SLICES = 24
 _MOST_PIXELS = 160  # along a slice's side
 _CONFIG = {"displaylogo": False, "showSendToCloud": False}
+_BADGE = {"bgcolor": "white", "bordercolor": INK, "borderpad": 3, "font": {"color": INK, "size": 14}}
 _NO_NETWORK = "default-src 'unsafe-inline' 'unsafe-eval' data: blob:"
 _STYLE = f"""
 body {{ font: 15px/1.5 system-ui, sans-serif; color: {INK}; max-width: 1100px; margin: 2em auto; padding: 0 1em }}
@@ -32,7 +41,7 @@ th, td {{ text-align: left; padding: 0.2em 1.6em 0.2em 0; vertical-align: top }}
 def write_report(
     path: Path | str, reconstruction: Reconstruction, title: str = "Reconstruction", grasps: Sequence[Grasp] = ()
 ) -> None:
-    """The page needs no network. Of `grasps`, each object's first is drawn."""
+    """Write a page that needs no network. It draws and lists the first of each object's `grasps`."""
     proposal = reconstruction.proposal
     parts = [f"<h1>{escape(title)}</h1>"]
     if reconstruction.objects:
@@ -41,6 +50,7 @@ def write_report(
             "<h2>Shape</h2><p>Drag to turn; the legend shows the box. "
             "The true surface is within the error bound for 90% of points.</p>",
             _plot("shape", _shapes(reconstruction, grasps), 620),
+            "<h2>Grasps</h2>" + _grasps(len(reconstruction.objects), grasps) if grasps else "",
             "<h2>Candidates</h2>",
             _candidates(reconstruction),
         ]
@@ -117,8 +127,13 @@ def _shapes(reconstruction: Reconstruction, grasps: Sequence[Grasp]) -> go.Figur
     for solid, error in zip(solids, errors_mm, strict=True):
         solid.update(intensity=error, intensitymode="cell", coloraxis="coloraxis", hovertemplate="%{intensity:.1f}")
     figure = go.Figure(solids + [box.update(visible="legendonly") for box in _panels(reconstruction.proposal)])
-    if best := {grasp.object: grasp for grasp in reversed(grasps)}:
-        figure.add_trace(_lines([_jaws(grasp) for grasp in best.values()], "best grasp", INK, 7))
+    if grasps:
+        figure.add_trace(_lines([jaw_outline(grasp) for grasp in best_grasps(grasps).values()], "best grasp", INK, 7))
+    numbers = [
+        dict(zip("xyz", label_position(shape).tolist(), strict=True), text=str(number), showarrow=False, **_BADGE)
+        for number, shape in enumerate(reconstruction.objects)
+    ]
+    figure.update_scenes(annotations=numbers)
 
     def scale(label: str, colours: Sequence[str], most: float) -> dict[str, object]:
         stops = [[place, colour] for place, colour in zip(np.linspace(0, 1, len(colours)), colours, strict=True)]
@@ -142,10 +157,14 @@ def _shapes(reconstruction: Reconstruction, grasps: Sequence[Grasp]) -> go.Figur
     return figure.update_layout(coloraxis=by_error, updatemenus=[menu])
 
 
-def _jaws(grasp: Grasp) -> np.ndarray:
-    half, palm = grasp.opening / 2, TIP - DEFAULT_GRIPPER.finger_length
-    corners = np.array([(0, -half, TIP), (0, -half, palm), (0, half, palm), (0, half, TIP)])
-    return grasp.position + corners @ grasp.rotation.T
+def _grasps(count: int, grasps: Sequence[Grasp]) -> str:
+    best, rows = best_grasps(grasps), []
+    for number in range(count):
+        row: list[object] = [number, sum(grasp.object == number for grasp in grasps)]
+        if grasp := best.get(number):
+            row += [describe_position(grasp.position), f"{1000 * grasp.width:.0f} mm", f"{grasp.score:.2f}"]
+        rows.append(row)
+    return _table(("Object", "Grasps", "Best grasp at", "Width", "Score"), rows)
 
 
 def _candidates(reconstruction: Reconstruction) -> str:

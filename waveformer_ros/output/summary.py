@@ -1,4 +1,4 @@
-"""A reconstruction in words and plain numbers: for the terminal, the report and the grasps' file."""
+"""A reconstruction as text for the terminal and the report, and its grasps as JSON."""
 
 import json
 from collections.abc import Sequence
@@ -6,15 +6,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from waveformer_ros.grasping.gripper import Grasp
+from waveformer_ros.output.bounding_box import BoundingBox
 from waveformer_ros.results import Health, Reconstruction, Shape
 
 
 def describe_shape(shape: Shape) -> str:
-    low, high = shape.points.min(0), shape.points.max(0)
-    size = " x ".join(f"{1000 * length:.0f}" for length in high - low)
-    middle = ", ".join(f"{round(place, 3) + 0.0:.3f}" for place in (low + high) / 2)
-    error = 1000 * np.median(shape.error)
-    return f"{size} mm at ({middle}) m, {shape.measured.mean():.0%} measured, median error bound {error:.1f} mm"
+    box = BoundingBox.of(shape)
+    size = " x ".join(f"{1000 * length:.0f}" for length in box.size)
+    return (
+        f"{size} mm at {describe_position(box.centre)}, heading {round(np.degrees(box.heading))} degrees, "
+        f"{shape.measured.mean():.0%} measured, median error bound {1000 * np.median(shape.error):.1f} mm"
+    )
+
+
+def describe_position(position: np.ndarray) -> str:
+    return "({:.3f}, {:.3f}, {:.3f}) m".format(*position.round(3) + 0.0)  # adding 0 turns -0 into 0
 
 
 def describe_health(health: Health) -> str:
