@@ -35,5 +35,17 @@
         </heartbeatPeriod>
       </times>
     </data_writer>
+
+    <!-- A server waits this long to discover a new client. After the default 100 ms, it drops the response. -->
+    <data_writer profile_name="service">
+      <qos>
+        <reliability>
+          <kind>RELIABLE</kind>
+          <max_blocking_time>
+            <sec>3</sec>
+          </max_blocking_time>
+        </reliability>
+      </qos>
+    </data_writer>
   </profiles>
 </dds>
