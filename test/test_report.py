@@ -4,10 +4,11 @@ import shutil
 import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from solids import ball, carton, reconstruction_of, shape_of
 
-from waveformer_ros.grasping.grasps import plan_grasps
+from waveformer_ros.grasping.gripper import Grasp
 from waveformer_ros.output.report import write_report
 from waveformer_ros.results import Candidate
 from waveformer_ros.selection.choice import select
@@ -61,7 +62,8 @@ def page(tmp_path_factory):
     candidates = Candidate(shape_of(ball(0.035)), 1.0, 0.7), Candidate(shape, 4.0, 0.8)
     reconstruction = select(replace(proposal, candidates=(candidates,)))
     path = tmp_path_factory.mktemp("report") / "report.html"
-    write_report(path, reconstruction, "R&D <scan>.npz", plan_grasps(reconstruction))
+    grasps = [Grasp(0, np.array([0, 0, 0.04]), np.diag([1, -1, -1]), 0.08, 0.085, score) for score in (0.7, 0.2)]
+    write_report(path, reconstruction, "R&D <scan>.npz", grasps)
     return path
 
 
@@ -70,7 +72,7 @@ def test_the_page_says_what_was_chosen_and_why(page):
     assert "<td>0</td><td>0.0700</td><td>25%</td><td>0.70</td><td></td>" in body
     assert "<td>1</td><td>0.0800</td><td>100%</td><td>0.80</td><td>Chosen: the best signal match of 2" in body
     assert "46,750 frames over 0.45 x 0.60 m" in body
-    assert re.search(r"<td>0</td><td>[1-9]\d*</td><td>\(.*?\) m</td><td>\d+ mm</td>", body)  # its best grasp
+    assert "<td>0</td><td>2</td><td>(0.000, 0.000, 0.040) m</td><td>80 mm</td><td>0.70</td>" in body
     assert "<h1>R&amp;D &lt;scan&gt;.npz</h1>" in body
 
 
