@@ -1,5 +1,7 @@
 import csv
 import json
+import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,8 +13,11 @@ from waveformer_ros.cli import main
 from waveformer_ros.errors import InputError
 from waveformer_ros.evaluation.manifest import read_manifest
 from waveformer_ros.evaluation.metrics import aligned, score, true_points
+from waveformer_ros.readers.npz import write_npz
 from waveformer_ros.simulation.bodies import Body
 from waveformer_ros.simulation.procedural import ball
+from waveformer_ros.simulation.rig import Rig, simulate
+from waveformer_ros.simulation.scenes import demo_scene
 
 SPHERE = true_points(Body(*ball(0.04)))
 
@@ -65,6 +70,15 @@ def test_a_manifest_reports_los_and_nlos_apart(tmp_path):
     scores = {record["suite"]: float(record["f5"]) for record in records(tmp_path / "out")}
     assert scores.keys() == {"los", "nlos"}
     assert min(scores.values()) > 0.8
+
+
+@pytest.mark.parametrize("volume", [(-0.1, 0.1, -0.1, 0.1, -0.5, -0.3), None])
+def test_a_mesh_outside_the_volume_is_refused(tmp_path, capsys, volume):
+    write_npz(tmp_path / "a.npz", replace(simulate(demo_scene(), Rig(aperture=(0.1, 0.1))), volume=volume))
+    trimesh.Trimesh(*ball(0.03)).export(tmp_path / "ball.ply")
+    (tmp_path / "list.csv").write_text("capture,mesh\na.npz,ball.ply\n")
+    assert main(["evaluate", str(tmp_path / "list.csv"), "-o", str(tmp_path / "out")]) == 2
+    assert re.search("entry 1: the mesh ball lies at .* outside the volume", capsys.readouterr().err)
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)

@@ -19,7 +19,7 @@ from waveformer_ros.readers.formats import open_capture
 def folder(tmp_path):
     """Four rows of twelve frames."""
     (tmp_path / "001_pin/robot_collected/0_0_0").mkdir(parents=True)
-    return mito.write_mito(tmp_path / "001_pin/robot_collected/0_0_0/exp1", point_capture())
+    return mito.write_mito(tmp_path / "001_pin/robot_collected/0_0_0/exp2", point_capture())
 
 
 def row_files(folder):
@@ -109,6 +109,23 @@ def test_logs_in_several_files_and_the_other_naming_are_read(folder):
         path.rename(path.with_name(f"adc_data_00{path.name[8:18]}_Raw_0.bin"))
     capture = open_capture(folder)
     assert (capture.frames, capture.notes) == (48, ())
+
+
+def test_what_the_reference_loader_tolerates_is_read(folder):
+    raw = folder / mito.RAW_FOLDER
+    for path in row_files(folder):
+        path.rename(path.with_name(f"radar77_{path.name[8:]}"))
+    (raw / "antenna_locs_0.npz").rename(raw / "antenna_locs")
+    (raw / "continuous_1.pkl").write_bytes(pickle.dumps({"pattern": 0.5}))
+    (folder.parent / "experiment_info.json").write_text('{"aperture size": "almost-square"}')
+    capture = open_capture(folder)
+    assert (capture.frames, capture.notes) == (48, ("left out continuous_1.pkl, which lists no rows",))
+    assert coherence(capture) > 0.9999
+
+
+def test_a_capture_of_the_first_experiment_points_to_the_second(folder):
+    set_info(folder, **{"aperture size": "normal"})
+    assert "prefer exp2" in open_capture(folder).notes[0]
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,15 @@
-"""Score the methods on simulated scans of a folder's meshes, or on a manifest of captures."""
+"""Score the methods on simulated scans of meshes, on a download of MITO, or on a manifest of captures."""
 
 import argparse
 import sys
 from pathlib import Path
 
 from waveformer_ros.errors import InputError
-from waveformer_ros.files import staged
+from waveformer_ros.files import check_writable, staged
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, metavar="MESHES|MANIFEST.csv", help="meshes are in metres")
+    parser.add_argument("source", type=Path, metavar="MESHES|MITO|MANIFEST.csv", help="meshes are in metres")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER", help="a new one")
     parser.add_argument("--scenes", nargs="+", default=["cover"], metavar="SUITE", help="see docs/results.md")
     parser.add_argument("--rows", nargs="+", metavar="ROW", help="methods (default: all that have weights)")
@@ -27,6 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limit", type=int, metavar="N", help="at most so many meshes, evenly spread")
     parser.add_argument("--grasps", action="store_true", help="also try the top grasp on the true mesh")
     parser.add_argument("--seed", type=int, default=0)
+    mito = parser.add_argument_group("a download of MITO")
+    mito.add_argument("--meshes", type=Path, metavar="FOLDER", help="the YCB meshes (default: the download's own)")
+    mito.add_argument("--align", action="store_true", help="fit each mesh to the result, and not to the depth image")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -35,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from tqdm import tqdm
 
-    from waveformer_ros.evaluation import methods, tables, trials
+    from waveformer_ros.evaluation import methods, mito_download, tables, trials
     from waveformer_ros.evaluation.run import run_trial
 
     weights = {name: Path(file) for name, _, file in (item.partition("=") for item in arguments.weights)}
@@ -48,15 +51,27 @@ def run(arguments: argparse.Namespace) -> None:
         if unknown := [name for name in given if name not in known]:
             raise InputError(f"{option} has {unknown[0]!r}: use {', '.join(known)}")
     methods.check_weights(weights)
-    if arguments.source.is_dir():
+    check_writable(arguments.output, folder=True)
+    skipped: list[str] = []
+    if folders := mito_download.object_folders(arguments.source):
+        chosen, skipped = mito_download.downloaded(
+            folders, arguments.meshes, arguments.align, arguments.exclude, arguments.limit
+        )
+        title = (
+            "Captures in MITO's layout. Each mesh is fitted to the masked depth image or, in rows marked aligned, to "
+            f"each method's own result. Objects or captures left out: {len(skipped)}."
+        )
+    elif arguments.meshes or arguments.align:
+        raise InputError(f"--meshes and --align are for MITO, but {arguments.source} has no folder robot_collected")
+    elif arguments.source.is_dir():
         meshes, skipped = trials.graspable_meshes(
             arguments.source, arguments.held_out, arguments.exclude, arguments.limit
         )
-        for reason in skipped:
-            print(f"waveformer: skipped {reason}", file=sys.stderr)
         chosen, title = list(trials.simulated(meshes, arguments.scenes, arguments.seed)), "Simulated scans."
     else:
         chosen, title = trials.listed(arguments.source), "The manifest's captures."
+    for reason in skipped:
+        print(f"waveformer: skipped {reason}", file=sys.stderr)
 
     with staged(arguments.output, folder=True) as scratch:
         records, pictures = [], {}

@@ -12,6 +12,7 @@ from waveformer_ros.errors import InputError
 from waveformer_ros.evaluation import grasps
 from waveformer_ros.evaluation.methods import Methods
 from waveformer_ros.evaluation.metrics import aligned, distances, score, true_points
+from waveformer_ros.evaluation.registration import register
 from waveformer_ros.evaluation.trials import Trial, Truth
 from waveformer_ros.grasping.grasps import plan_grasps
 from waveformer_ros.pipeline import observe
@@ -33,18 +34,24 @@ def run_trial(
     except InputError as error:
         methods, unfit = None, str(error)
     for row in rows:
+        if row.endswith("+support") and not truth.in_place:
+            continue
         try:
             clouds, refusal = methods.clouds(row) if methods else [], unfit
         except InputError as error:
             clouds, refusal = [], str(error)
+        if clouds and not truth.in_place:
+            pose = register(truth.bodies[0], np.vstack(clouds))
+            clouds = [pose.returned(cloud) for cloud in clouds]
         pictures[row] = np.vstack([np.empty((0, 3)), *clouds])
         common = {"suite": trial.suite, "scene": trial.name, "row": row, "objects": len(truths), "found": len(clouds)}
-        if row == "ours" and methods and clouds and truths:
+        if row == "ours" and methods and clouds and truths and truth.in_place:
             common |= _bounds(methods.ours(row), truth)
-        if row == "ours" and with_grasps and len(truths) == 1 and grasps.fits(truth.bodies[0]):
+        if row == "ours" and with_grasps and truth.in_place and len(truths) == 1 and grasps.fits(truth.bodies[0]):
             common |= _grasps(methods.ours(row) if methods and clouds else None, truth)
         for body, points, cloud in zip(truth.bodies, truths, _matched(clouds, truths), strict=True):
-            scores = asdict(score(cloud, points)) | {"aligned_f5": score(aligned(cloud, points), points).f5}
+            scores = asdict(score(cloud, points))
+            scores["aligned_f5"] = score(aligned(cloud, points), points).f5 if truth.in_place else scores["f5"]
             records.append(common | {"object": body.name} | scores | {"refusal": refusal})
         if not truths:
             records.append(common | {"refusal": refusal})

@@ -79,7 +79,8 @@ def summary(records: list[Record], title: str) -> str:
         "bound, inferred mm",
     ]
     parts = [
-        f"{title} No alignment, but for the last column. Intervals are 95%, over objects.",
+        f"{title} Results are not aligned with the truth, except where a column or a row says so. "
+        "Intervals are 95%, over objects.",
         _table(["scenes", "method", "objects", *scores, "F@5mm, aligned"], shapes),
         _table(["scenes", "number", "right count", "something found", "refused"], counts),
         _table(["scenes", *coverage], bounds),
@@ -104,7 +105,7 @@ def write_contact_sheet(path: Path, scenes: dict[str, dict[str, np.ndarray]]) ->
     """Scenes across and methods down, from above and aside, coloured by the distance to the truth up to 10 mm."""
     shown = list(scenes.items())
     shown = [shown[n] for n in np.unique(np.linspace(0, len(shown) - 1, SHEET_SCENES).astype(int))]
-    rows = list(shown[0][1])
+    rows = list({row: None for _, clouds in shown for row in clouds})
     figure = Figure(figsize=(1.3 * len(shown) + 0.5, 1.3 * len(rows) + 0.4))
     figure.subplots_adjust(0.4 / figure.get_figwidth(), 0, 1, 1 - 0.4 / figure.get_figheight(), 0, 0)
     view = np.array([[1, 0, 0], [0, 0.5, 0.87], [0, -0.87, 0.5]]).T
@@ -113,7 +114,8 @@ def write_contact_sheet(path: Path, scenes: dict[str, dict[str, np.ndarray]]) ->
         middle, reach = (truth.min(0) + truth.max(0)) / 2, 0.7 * np.ptp(truth, axis=0).max()
         column[0].set_title(name[-22:], fontsize=7, parse_math=False)
         for axes, row in zip(column, rows, strict=True):
-            cloud = clouds[row][np.argsort(clouds[row] @ view[:, 2])]
+            cloud = clouds.get(row, np.empty((0, 3)))
+            cloud = cloud[np.argsort(cloud @ view[:, 2])]
             colour = cloud[:, 2] - truth[:, 2].min() if row == "truth" else distances(cloud, truth)
             style = {"cmap": "bone"} if row == "truth" else {"cmap": "RdYlBu_r", "vmin": 0, "vmax": 0.01}
             axes.scatter(*((cloud - middle) @ view[:, :2]).T, c=colour, s=2, linewidths=0, **style)

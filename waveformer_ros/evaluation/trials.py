@@ -5,19 +5,23 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from waveformer_ros.capture import Capture
-from waveformer_ros.errors import InputError
+from waveformer_ros.errors import InadequateScanError, InputError
 from waveformer_ros.evaluation.manifest import Entry, read_manifest
 from waveformer_ros.readers.formats import open_capture
+from waveformer_ros.sar.aperture import aperture_of
+from waveformer_ros.sar.range_gate import GatedScan
 from waveformer_ros.simulation.bodies import Body, at_rest, is_small, mesh_files, read_graspable, training_files
 from waveformer_ros.simulation.procedural import Mesh
 from waveformer_ros.simulation.rig import Rig, simulate
 from waveformer_ros.simulation.scenes import Scene, arrange, log_uniform, stage
+
+T = TypeVar("T")
 
 SUITES: dict[str, tuple[str, dict[str, Any]]] = {
     "cover": ("cover", {}),
@@ -46,6 +50,7 @@ class Truth:
     bodies: tuple[Body, ...]  # in the frame of the poses
     support: float | None  # z, where the scan looks down on it
     scene: Scene | None = None
+    in_place: bool = True  # False if the body's pose is unknown, so that each result must first be aligned with it
 
 
 @dataclass(frozen=True)
@@ -68,8 +73,12 @@ def graspable_meshes(
             skipped.append(str(error))
     if not (names := [name for name, (vertices, _) in meshes.items() if not held_out or is_small(vertices)]):
         raise InputError(f"{folder} has no mesh to use{''.join(f': {reason}' for reason in skipped[:1])}")
-    chosen = np.linspace(0, len(names) - 1, min(limit or len(names), len(names))).round().astype(int)
-    return {names[number]: meshes[names[number]] for number in chosen}, [] if held_out else skipped
+    return {name: meshes[name] for name in evenly_spread(names, limit)}, [] if held_out else skipped
+
+
+def evenly_spread(items: Sequence[T], limit: int | None) -> list[T]:
+    numbers = np.linspace(0, len(items) - 1, min(limit or len(items), len(items))).round().astype(int)
+    return [items[number] for number in numbers]
 
 
 def simulated(meshes: dict[str, Mesh], suites: Sequence[str], seed: int) -> Iterator[Trial]:
@@ -100,7 +109,33 @@ def _simulate(meshes: dict[str, Mesh], name: str, suite: str, seed: int) -> tupl
 
 
 def listed(manifest: Path) -> list[Trial]:
-    return [Trial(entry.condition, entry.name, partial(_open, entry)) for entry in read_manifest(manifest)]
+    """The trials of a manifest. Every entry is checked first, since the scoring may take hours."""
+    entries = read_manifest(manifest)
+    for number, entry in enumerate(entries, 1):
+        try:
+            capture, truth = _open(entry)
+            check_in_volume(truth.bodies[0], capture)
+        except InputError as error:
+            raise InputError(f"{manifest}, entry {number}: {error}") from None
+    return [Trial(entry.condition, entry.name, partial(_open, entry)) for entry in entries]
+
+
+def check_in_volume(body: Body, capture: Capture) -> None:
+    """Refuse a true mesh whose centre is outside the imaging volume, where every method would score 0."""
+    centre = (body.vertices.min(0) + body.vertices.max(0)) / 2
+    if capture.volume:
+        place, (low, high) = centre, np.reshape(capture.volume, (3, 2)).T
+    else:
+        try:
+            aperture = aperture_of(GatedScan.of(capture))
+        except InadequateScanError:  # the trial will count this scan as refused
+            return
+        place, (low, high) = centre @ aperture.view.rotation, aperture.bounds
+    if (place < low).any() or (place > high).any():
+        raise InputError(
+            f"the mesh {body.name} lies at {place.round(3).tolist()} m, outside the volume from "
+            f"{low.round(3).tolist()} to {high.round(3).tolist()}: give its pose in the frame of the capture's poses"
+        )
 
 
 def _open(entry: Entry) -> tuple[Capture, Truth]:

@@ -35,7 +35,20 @@ TRIPOD_VOLUME: Volume = (*SCAN_VOLUME[:4], -0.37, -0.15)
 FRAME_PERIODS = {"almost-square": 0.003, "normal": 0.125, "large": 0.125}
 RAW_FOLDER = Path("unprocessed/radars/77_ghz")
 
-_ROW_NAME = re.compile(r"adc_data(?:(\d{10})|\D(\d{1,12})).*\.bin")
+CAMERA_MASKS = Path("los/processed/camera/camera_masks.pkl")  # in an experiment's folder
+
+# The depth camera of exp2, as MITO_Codebase places it when it scores its segmentation. Its pixels count from 1.
+DEPTH_SHAPE = (480, 640)
+FOCAL_LENGTHS, PRINCIPAL_POINT = np.array([618.174, 617.759]), np.array([321.274, 241.059])  # pixels: x, then y
+CAMERA_POSITION = np.array([0.58017, 0.00720, 0.46047])
+CAMERA_ROTATION = np.array(
+    [[0.999481, -0.001424, -0.032188], [-0.001317, -0.999993, 0.003372], [-0.032192, -0.003328, -0.999476]]
+)
+_NEAREST_DEPTH = 0.2  # metres: a nearer reading is a hole in the image
+_FEWEST_PIXELS = 50
+
+_ROW_NAME = re.compile(r"[^.].{7}(?:(\d{10})|.(\d{1,12})).*\.bin")  # any prefix of eight or nine characters
+_ROW_LOG_KEYS = "all_radar_filenames", "all_radar_created_ts"
 
 
 @dataclass(frozen=True)
@@ -55,6 +68,8 @@ def read_mito(folder: Path) -> Capture:
     """Open a `los` or `nlos` folder."""
     notes: list[str] = []
     period, offsets, volume = _read_experiment(folder)
+    if period != FRAME_PERIODS["almost-square"]:
+        notes.append("this looks like MITO's exp1, whose poses are probably not the antenna's: prefer exp2")
     poses = _read_poses(folder / RAW_FOLDER, notes)
     rows = _find_rows(folder / RAW_FOLDER, period, poses, notes)
     size = SWEEP.batch_frames(LAYOUT.receivers)
@@ -68,6 +83,20 @@ def read_mito(folder: Path) -> Capture:
     return Capture(SWEEP, sum(int(row.posed.sum()) for row in rows), batches, volume, tuple(notes))
 
 
+def read_depth_points(path: Path) -> np.ndarray:
+    """(N, 3): the pixels of the object in the `CAMERA_MASKS` of exp2, in metres in the robot's base frame."""
+    masks = read_plain(path)
+    try:
+        depth = np.array(masks["masked_depth"] if isinstance(masks, dict) else (), float).reshape(DEPTH_SHAPE) / 1000
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{path} has no masked_depth of shape {DEPTH_SHAPE}: copy it again") from None
+    rows, columns = np.nonzero(np.isfinite(depth) & (depth > _NEAREST_DEPTH))
+    if len(rows) < _FEWEST_PIXELS:
+        raise InputError(f"{path} has a depth at {len(rows)} pixels, and a fit needs {_FEWEST_PIXELS}: use --align")
+    rays = np.c_[(np.c_[columns, rows] + 1 - PRINCIPAL_POINT) / FOCAL_LENGTHS, np.ones(len(rows))]
+    return (rays * depth[rows, columns, None]) @ CAMERA_ROTATION.T + CAMERA_POSITION
+
+
 def _read_experiment(folder: Path) -> tuple[float, np.ndarray, Volume]:
     """The frame period, the receivers' offsets and the volume."""
     path = folder.resolve().parent / "experiment_info.json"
@@ -78,6 +107,8 @@ def _read_experiment(folder: Path) -> tuple[float, np.ndarray, Volume]:
         info = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON: {error}") from None
+    if isinstance(info, dict) and info.get("aperture size") == "almost-square":
+        info.setdefault("rx offset", "x")  # as mmNorm assumes
     for key, choices in (("aperture size", tuple(FRAME_PERIODS)), ("rx offset", ("x", "y"))):
         if (value := info.get(key) if isinstance(info, dict) else None) not in choices:
             raise InputError(f"{path}: {key!r} is {value!r:.40}, but must be one of {', '.join(choices)}")
@@ -87,7 +118,8 @@ def _read_experiment(folder: Path) -> tuple[float, np.ndarray, Volume]:
 
 
 def _logs(raw: Path, pattern: str, content: str) -> list[Path]:
-    if not (paths := sorted(raw.glob(pattern))):
+    """The reference loader goes by the start of a name alone, so a log may lack its suffix."""
+    if not (paths := sorted(raw.glob(pattern)) or sorted(raw.glob(pattern.partition(".")[0]))):
         raise InputError(f"{raw} has no {pattern}, which holds {content}: copy the whole capture")
     return paths
 
@@ -123,6 +155,9 @@ def _read_starts(raw: Path, notes: list[str]) -> dict[int, float]:
     starts: dict[int, float] = {}
     for path in _logs(raw, "continuous*.pkl", "the rows' start times"):
         log = read_plain(path)
+        if isinstance(log, dict) and not log.keys() & _ROW_LOG_KEYS:
+            notes.append(f"left out {path.name}, which lists no rows")
+            continue
         try:
             if not isinstance(log, dict):
                 raise TypeError
@@ -130,7 +165,7 @@ def _read_starts(raw: Path, notes: list[str]) -> dict[int, float]:
             times = [float(_single(time)) for time in log["all_radar_created_ts"]]
         except (KeyError, TypeError, ValueError, OverflowError):
             raise InputError(
-                f"{path} is no row log: it needs all_radar_filenames and all_radar_created_ts, each a list of numbers"
+                f"{path} is no row log: it needs {' and '.join(_ROW_LOG_KEYS)}, each a list of numbers"
             ) from None
         if not np.isfinite(times).all():
             raise InputError(f"{path}: a row's start time is NaN or infinite: set it to -1 to skip the row")
