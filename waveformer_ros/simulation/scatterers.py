@@ -35,13 +35,18 @@ def scatterers(scene: Scene, rng: Rng) -> Scatterers | None:
     for body, material in zip(scene.objects, scene.materials, strict=True):
         drop = 0.0 if scene.floor is None else body.vertices[:, 2].mean() - scene.floor.height
         margin = 0.006 + 2.5 * min(scene.penumbra * drop, 0.015)
-        grid = _grid(body.vertices[:, :2].min(0) - margin, body.vertices[:, :2].max(0) + margin)
+        grid = grid_between(body.vertices[:, :2].min(0) - margin, body.vertices[:, :2].max(0) + margin)
         through = scene.lid.transmission if scene.lid else 1.0
         parts += [(grid, z, a * through) for z, a in _object_layers(scene, body, material, grid, rng)]
     if carton := scene.carton:
         reach = np.abs([[np.cos(carton.heading), np.sin(carton.heading)], [np.sin(carton.heading), 1]]) @ carton.size
-        grid = _grid(carton.centre - reach / 2 - 0.004, carton.centre + reach / 2 + 0.004)
+        grid = grid_between(carton.centre - reach / 2 - 0.004, carton.centre + reach / 2 + 0.004)
         parts += [(grid, z, a) for z, a in _carton_layers(scene, grid, rng)]
+    return gathered(parts)
+
+
+def gathered(parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> Scatterers | None:
+    """Layers, each after its grid, as one list of the sources that matter."""
     found = []
     for grid, heights, amplitudes in parts:
         present = np.isfinite(heights) & (np.abs(amplitudes) > 1e-3)
@@ -49,7 +54,7 @@ def scatterers(scene: Scene, rng: Rng) -> Scatterers | None:
     return Scatterers(*map(np.concatenate, zip(*found, strict=True))) if found else None
 
 
-def _grid(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+def grid_between(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     (x0, y0), (x1, y1) = np.floor(low / PITCH).astype(int), np.ceil(high / PITCH).astype(int)
     return np.moveaxis(np.mgrid[x0 : x1 + 1, y0 : y1 + 1], 0, -1)
 
@@ -63,7 +68,7 @@ def _slope(heights: np.ndarray) -> np.ndarray:
     return np.hypot(*sides) / PITCH
 
 
-def _mirror(heights: np.ndarray) -> np.ndarray:
+def gentle(heights: np.ndarray) -> np.ndarray:
     """1 on gentle slopes, fading to 0 on those whose specular echo misses any aperture and would alias on the grid."""
     return np.cos(np.pi / 2 * np.clip((_slope(heights) - 0.8) / 0.4, 0, 1)) ** 2
 
@@ -87,7 +92,7 @@ def _object_layers(scene: Scene, body: Body, material: Material, grid: np.ndarra
     hits, bottom = rasterise(body, grid[0, 0] * PITCH, grid.shape[:2], PITCH)
     top = _finish(hits[0], material, rng)
     inside = np.isfinite(top)
-    mirror = material.reflection * _mirror(top)
+    mirror = material.reflection * gentle(top)
     yield top, mirror + speckle() * (1 + np.minimum(_slope(top), 5) ** 2) ** (-material.lambert / 2)
 
     rim = inside & ~ndimage.binary_erosion(inside)
@@ -102,7 +107,7 @@ def _object_layers(scene: Scene, body: Body, material: Material, grid: np.ndarra
             passed = passed * np.where(crossed > 0, material.transmission * np.exp(-material.loss * crossed), 1)
         if material.transmission:
             apparent = _finish(surface - delay, material, rng)
-            yield apparent, (-1 if leaving else 1) * passed * (material.reflection * _mirror(apparent) + speckle() / 2)
+            yield apparent, (-1 if leaving else 1) * passed * (material.reflection * gentle(apparent) + speckle() / 2)
         above = surface
 
     if scene.lid and scene.ghost:
@@ -115,7 +120,7 @@ def _object_layers(scene: Scene, body: Body, material: Material, grid: np.ndarra
         if material.transmission:
             # Refraction keeps the floor's echo from following the delay exactly, so half the objects pass it undelayed.
             behind, share = (floor - delay, 1.0) if rng.random() < 0.5 else (floor, 0.5)
-            yield behind, share * scene.floor.reflection * shadow * inside * passed * _mirror(behind)
+            yield behind, share * scene.floor.reflection * shadow * inside * passed * gentle(behind)
         upright = np.clip(side / 0.02, 0, 1) * (bottom - floor < 0.006)
         yield floor + 0 * side, 4 * scene.corner * material.reflection * scene.floor.reflection * upright
 

@@ -41,6 +41,11 @@ class Sheet:
     transmission: complex = 1.0  # two-way
     liner: float = 0.0  # how far below the first a cardboard's second face echoes, if it does
 
+    @property
+    def lean(self) -> Rotation:
+        """The least turn that takes a level plane to this one's slope."""
+        return Rotation.align_vectors([-self.slope[0], -self.slope[1], 1], [0, 0, 1])[0]
+
     def surface(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Heights, and the cosine of the slope."""
         z, dx, dy = self.height + self.slope[0] * x + self.slope[1] * y, self.slope[0] + 0 * x, self.slope[1] + 0 * y
@@ -84,11 +89,11 @@ def log_uniform(rng: Rng, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _sometimes(rng: Rng, odds: float, value: float) -> float:
+def sometimes(rng: Rng, odds: float, value: float) -> float:
     return value if rng.random() < odds else 0.0
 
 
-def _any_phase(rng: Rng) -> complex:
+def any_phase(rng: Rng) -> complex:
     return complex(np.exp(2j * np.pi * rng.random()))
 
 
@@ -96,11 +101,11 @@ def random_material(rng: Rng) -> Material:
     """Metal or plastic, from polished to rough."""
     metal = Material(
         reflection=-rng.uniform(0.7, 1.0),
-        diffuse=_sometimes(rng, 0.95, log_uniform(rng, 0.025, 0.3)),
+        diffuse=sometimes(rng, 0.95, log_uniform(rng, 0.025, 0.3)),
         lambert=rng.uniform(-0.5, 1.0),
-        flanks=_sometimes(rng, 0.6, log_uniform(rng, 0.1, 1.0)),
-        waviness=_sometimes(rng, 0.7, log_uniform(rng, 2e-5, 3e-4)),
-        smoothing=_sometimes(rng, 0.7, rng.uniform(0.001, 0.003)),
+        flanks=sometimes(rng, 0.6, log_uniform(rng, 0.1, 1.0)),
+        waviness=sometimes(rng, 0.7, log_uniform(rng, 2e-5, 3e-4)),
+        smoothing=sometimes(rng, 0.7, rng.uniform(0.001, 0.003)),
     )
     if rng.random() < 0.45:
         return metal
@@ -109,8 +114,8 @@ def random_material(rng: Rng) -> Material:
         metal,
         reflection=(1 - index) / (1 + index) * rng.uniform(0.8, 1.5),
         index=index,
-        transmission=_sometimes(rng, 0.85, rng.uniform(0.3, 0.95)),
-        loss=_sometimes(rng, 0.7, log_uniform(rng, 2, 40)),
+        transmission=sometimes(rng, 0.85, rng.uniform(0.3, 0.95)),
+        loss=sometimes(rng, 0.7, log_uniform(rng, 2, 40)),
         hollow=rng.random() < 0.5,
     )
 
@@ -121,7 +126,7 @@ def random_sheet(rng: Rng, height: float, reflection: float, tilt: float, warp: 
     waves = 2 * np.pi / length * [np.cos(heading), np.sin(heading)]
     return Sheet(
         height,
-        reflection * _any_phase(rng),
+        reflection * any_phase(rng),
         (rng.normal(0, tilt), rng.normal(0, tilt)),
         np.c_[warp * length / np.linalg.norm(length) * np.sqrt(2), waves.T, rng.uniform(0, 2 * np.pi, 4)],
     )
@@ -133,16 +138,21 @@ def arrange(bodies: Sequence[Body], rng: Rng) -> list[Body]:
     for body in bodies:
         if placed:
             taken = KDTree(np.vstack([_footprint(other) for other in placed]))
-            outline, gap, way = _footprint(body), GAP * rng.uniform(1, 3), _any_phase(rng)
+            outline, gap, way = _footprint(body), GAP * rng.uniform(1, 3), any_phase(rng)
             shift = np.array([way.real, way.imag]) * 0.8
             while (room := taken.query(outline + shift)[0].min() - gap) > 0.002 and np.linalg.norm(shift) > room:
                 shift *= 1 - room / np.linalg.norm(shift)
             body = body.moved([*shift, 0])
         placed.append(body)
-    if not placed:
+    return centred(placed)
+
+
+def centred(bodies: Sequence[Body]) -> list[Body]:
+    """The bodies moved together, so that the middle of their plan is at the origin."""
+    if not bodies:
         return []
-    vertices = np.vstack([body.vertices for body in placed])
-    return [body.moved([*-(vertices.min(0) + vertices.max(0))[:2] / 2, 0]) for body in placed]
+    vertices = np.vstack([body.vertices for body in bodies])
+    return [body.moved([*-(vertices.min(0) + vertices.max(0))[:2] / 2, 0]) for body in bodies]
 
 
 def _footprint(body: Body) -> np.ndarray:
@@ -152,6 +162,11 @@ def _footprint(body: Body) -> np.ndarray:
     areas = np.linalg.norm(np.diff(corners, axis=1), axis=2).prod(1)
     chosen = corners[rng.choice(len(corners), 600, p=areas / areas.sum())]
     return np.einsum("nc,ncx->nx", rng.dirichlet([0.3] * 3, 600), chosen)
+
+
+def height_over(top: float, above: float, support: float) -> float:
+    """z of a lid that is about `above` the objects' top: a range cell over their support, and clear of the radar."""
+    return min(max(top + above, support + 0.055), max(-0.11, top + 0.03))
 
 
 def stage(bodies: Sequence[Body], setting: str, support: float, rng: Rng, offset: float = 0.04) -> Scene:
@@ -165,8 +180,7 @@ def stage(bodies: Sequence[Body], setting: str, support: float, rng: Rng, offset
     floor = random_sheet(rng, support, log_uniform(rng, 0.1, 0.6), log_uniform(rng, 0.002, 0.025), rough)
     centre = rng.uniform(-offset, offset, 2)
     if on_floor:
-        lean = Rotation.align_vectors([-floor.slope[0], -floor.slope[1], 1], [0, 0, 1])[0]
-        bodies = [replace(body, vertices=lean.apply(body.vertices)) for body in bodies]
+        bodies = [replace(body, vertices=floor.lean.apply(body.vertices)) for body in bodies]
     objects = [body.moved([*centre, support + on_floor * np.dot(floor.slope, centre)]) for body in bodies]
     if on_floor:  # each rests on the warped floor
         for number, body in enumerate(objects):
@@ -174,11 +188,11 @@ def stage(bodies: Sequence[Body], setting: str, support: float, rng: Rng, offset
             objects[number] = body.moved([0, 0, -clearance.min()])
     top = max((body.vertices[:, 2].max() for body in objects), default=support + rng.uniform(0.02, 0.1))
     above = rng.uniform(0.03, 0.1) if on_floor else rng.uniform(0.04, 0.25)
-    lid_height = min(max(top + above, support + 0.055), max(-0.11, top + 0.03))
+    lid_height = height_over(top, above, support)
     lid = replace(
         random_sheet(rng, lid_height, log_uniform(rng, 0.05, 0.3), log_uniform(rng, 0.003, 0.03), 2 * rough),
         transmission=rng.uniform(0.65, 0.95) * np.exp(1j * rng.uniform(0, 1.2)),
-        liner=_sometimes(rng, 0.5, rng.uniform(0.002, 0.005)),
+        liner=sometimes(rng, 0.5, rng.uniform(0.002, 0.005)),
     )
     carton = None
     if setting in ("carton", "open"):
@@ -197,14 +211,14 @@ def stage(bodies: Sequence[Body], setting: str, support: float, rng: Rng, offset
         carton,
         penumbra=rng.uniform(0, 0.12),
         spread=rng.uniform(1, 2),
-        corner=_sometimes(rng, 0.5, log_uniform(rng, 0.2, 2)),
-        ghost=_sometimes(rng, 0.3, rng.uniform(0.3, 1)),
+        corner=sometimes(rng, 0.5, log_uniform(rng, 0.2, 2)),
+        ghost=sometimes(rng, 0.3, rng.uniform(0.3, 1)),
     )
 
 
-def demo_scene(seed: int = 0, objects: int = 1, setting: str = "box") -> Scene:
-    """Procedural objects that lie, well apart, in a closed box."""
-    rng, kinds = np.random.default_rng(seed), ("bottle", "fruit", "can", "box")
+def demo_bodies(seed: int, objects: int, rng: Rng) -> list[Body]:
+    """Procedural objects that lie on their sides, and are small enough to share a box."""
+    kinds = ("bottle", "fruit", "can", "box")
     bodies: list[Body] = []
     while len(bodies) < objects:
         body = procedural(rng, kinds[(seed + len(bodies)) % len(kinds)])
@@ -212,4 +226,10 @@ def demo_scene(seed: int = 0, objects: int = 1, setting: str = "box") -> Scene:
             bodies.append(
                 replace(body, vertices=body.vertices * min(1, (0.16 if objects == 1 else 0.09) / body.size.max()))
             )
-    return stage(arrange(bodies, rng), setting, -0.44, rng, offset=0.02)
+    return bodies
+
+
+def demo_scene(seed: int = 0, objects: int = 1, setting: str = "box") -> Scene:
+    """Procedural objects that lie, well apart, in a closed box."""
+    rng = np.random.default_rng(seed)
+    return stage(arrange(demo_bodies(seed, objects, rng), rng), setting, -0.44, rng, offset=0.02)

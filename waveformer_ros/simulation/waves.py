@@ -12,6 +12,7 @@ from scipy.fft import next_fast_len
 from waveformer_ros.capture import Sweep
 from waveformer_ros.sar.plane_waves import PlaneWaves, angles, transform, turn
 from waveformer_ros.sar.ranges import fewest_wavenumbers, phasor, resampler, wavenumbers
+from waveformer_ros.simulation.antenna import Beam, beam_gain
 from waveformer_ros.simulation.scatterers import PITCH, Scatterers, scatterers
 from waveformer_ros.simulation.scenes import Rng, Scene, Sheet
 
@@ -22,57 +23,82 @@ DEEPEST = 0.42
 """Sources further than this below the highest are left out."""
 
 
+Mirror = tuple[np.ndarray, complex | np.ndarray]
+"""Each channel's range to an endless sheet, and the sheet's reflection coefficient."""
+
+
 def echoes(
-    scene: Scene, sweep: Sweep, tx_positions: np.ndarray, rx_offsets: np.ndarray, rng: Rng, beam: float = 2.0
+    scene: Scene, sweep: Sweep, tx_positions: np.ndarray, rx_offsets: np.ndarray, rng: Rng, beam: Beam = 2.0
 ) -> np.ndarray:
-    """Noiseless (N, RX, samples) signals on any path above the scene. The two-way antenna pattern is cos ** beam."""
+    """Noiseless (N, RX, samples) signals on any path above the scene."""
+    middles, baselines = channels(tx_positions, rx_offsets)
+    lid = None if scene.carton else scene.lid
+    mirrors: list[Mirror] = []
+    if lid:
+        mirrors.append((sheet_ranges(lid, middles, baselines), lid.reflection))
+        if lid.liner:
+            mirrors.append((mirrors[0][0] + lid.liner, -0.5 * lid.reflection))
+    if scene.floor:
+        through = lid.transmission if lid else 1
+        mirrors.append((sheet_ranges(scene.floor, middles, baselines), scene.floor.reflection * through))
+    signals = layer_echoes(mirrors, scatterers(scene, rng), sweep, middles, baselines, beam)
+    return signals.reshape(len(tx_positions), -1, sweep.samples)
+
+
+def channels(tx_positions: np.ndarray, rx_offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(N RX, 3): each pair of antennas' midpoint, and its baseline from transmitter to receiver."""
     offsets = np.broadcast_to(rx_offsets, (len(tx_positions), *rx_offsets.shape[-2:]))
-    middles = (tx_positions[:, None] + offsets / 2).reshape(-1, 3)
-    # A pair of antennas b apart is further from a point than their midpoint is, by b^2 / (8 R).
-    spread = (offsets**2).sum(-1).ravel() / 8
+    return (tx_positions[:, None] + offsets / 2).reshape(-1, 3), offsets.reshape(-1, 3)
+
+
+def sheet_ranges(sheet: Sheet, middles: np.ndarray, baselines: np.ndarray) -> np.ndarray:
+    """Half the path of each channel's specular echo."""
+    heights, cosine = sheet.surface(middles[:, 0], middles[:, 1])
+    ranges = (middles[:, 2] - heights) * cosine
+    return ranges + _bistatic_excess(baselines, ranges)
+
+
+def _bistatic_excess(baselines: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    """A pair of antennas b apart is further from a point than their midpoint is, by b^2 / (8 R)."""
+    return (baselines**2).sum(-1) / (8 * ranges)
+
+
+def sparse_band(k: np.ndarray, near: float, far: float) -> tuple[np.ndarray, np.ndarray]:
+    """The few wavenumbers that an echo from these ranges is computed at, and the matrix that widens it to all."""
+    count = len(fewest_wavenumbers(np.linspace(k[0], k[-1], 999), near - 0.04, far + 0.04))
+    few = np.linspace(k[0], k[-1], count) if count < len(k) else k
+    return few, resampler(few, k, near - 0.005, far + 0.005, rest=1e-7)
+
+
+def layer_echoes(
+    mirrors: list[Mirror],
+    sources: Scatterers | None,
+    sweep: Sweep,
+    middles: np.ndarray,
+    baselines: np.ndarray,
+    beam: Beam,
+) -> np.ndarray:
+    """(channels, samples) echoes of endless sheets, and of sources that every antenna sees."""
     k = wavenumbers(sweep)
     parts, widenings = [np.zeros((1, len(middles)), np.complex64)], [np.zeros((1, len(k)), np.complex64)]
-
-    def enough(near: float, far: float) -> np.ndarray:
-        """The few wavenumbers that an echo from these ranges is computed at, and then widened from."""
-        count = len(fewest_wavenumbers(np.linspace(k[0], k[-1], 999), near - 0.04, far + 0.04))
-        few = np.linspace(k[0], k[-1], count) if count < len(k) else k
-        widenings.append(resampler(few, k, near - 0.005, far + 0.005, rest=1e-7))
-        return few
-
-    for ranges, reflection in _sheet_ranges(scene, middles, spread):
-        few = enough(ranges.min(), ranges.max())
+    for ranges, reflection in mirrors:
+        few, widening = sparse_band(k, ranges.min(), ranges.max())
         parts.append(phasor(np.outer(few, ranges)) * (reflection / ranges).astype(np.complex64))
-    if sources := scatterers(scene, rng):
+        widenings.append(widening)
+    if sources:
         highest = sources.heights.max()
         lowest = max(sources.heights.min(), highest - DEEPEST)
         across = np.abs(middles[:, :2] - sources.cells.mean(0) * PITCH).max(0) + sources.cells.std(0) * PITCH
         deepest = middles[:, 2].max() - lowest
-        few = enough(middles[:, 2].min() - highest, min(np.hypot(deepest, np.hypot(*across)), 1.5 * deepest))
+        furthest = min(np.hypot(deepest, np.hypot(*across)), 1.5 * deepest)
+        few, widening = sparse_band(k, middles[:, 2].min() - highest, furthest)
         depth = middles[:, 2].mean() - np.average(sources.heights, weights=np.abs(sources.amplitudes) ** 2)
-        parts.append(_radiate(sources, few, middles, beam) * phasor(few.mean() * spread / depth))
-    signals = np.vstack(parts).T @ (np.vstack(widenings) * phasor(k * sweep.path_bias / 2))
-    return signals.reshape(*offsets.shape[:2], len(k))
+        parts.append(_radiate(sources, few, middles, beam) * phasor(few.mean() * _bistatic_excess(baselines, depth)))
+        widenings.append(widening)
+    return np.vstack(parts).T @ (np.vstack(widenings) * phasor(k * sweep.path_bias / 2))
 
 
-def _sheet_ranges(scene: Scene, middles: np.ndarray, spread: np.ndarray) -> list[tuple[np.ndarray, complex]]:
-    def distance(sheet: Sheet) -> np.ndarray:
-        heights, cosine = sheet.surface(middles[:, 0], middles[:, 1])
-        ranges = (middles[:, 2] - heights) * cosine
-        return ranges + spread / ranges
-
-    lid = None if scene.carton else scene.lid
-    found = []
-    if lid:
-        found.append((distance(lid), lid.reflection))
-        if lid.liner:
-            found.append((found[0][0] + lid.liner, -0.5 * lid.reflection))
-    if scene.floor:
-        found.append((distance(scene.floor), scene.floor.reflection * (lid.transmission if lid else 1)))
-    return found
-
-
-def _radiate(sources: Scatterers, k: np.ndarray, middles: np.ndarray, beam: float) -> np.ndarray:
+def _radiate(sources: Scatterers, k: np.ndarray, middles: np.ndarray, beam: Beam) -> np.ndarray:
     """(K, channels) echoes of the sources."""
     plane = middles[:, 2].mean()
     first, last = sources.cells.min(0), sources.cells.max(0)
@@ -92,7 +118,7 @@ def _radiate(sources: Scatterers, k: np.ndarray, middles: np.ndarray, beam: floa
     slabs, slab_depths = _slabs(sources.cells - first, depths, sources.amplitudes, carrier)
     cosine = waves.kz / waves.k
     fade = ((cosine - np.sqrt(1 - STEEPEST**2)) / 0.06).clamp(0, 1)
-    gain = fade * cosine ** (beam - 1) / torch.sinc((waves.kz - carrier) * SLAB / (2 * np.pi)) ** 4 / np.prod(cells)
+    gain = fade / cosine / torch.sinc((waves.kz - carrier) * SLAB / (2 * np.pi)) ** 4 / np.prod(cells)
     rings = None
     for some, their_depths in zip(slabs.split(6), slab_depths.split(6), strict=True):
         for axis in (0, 1):
@@ -103,6 +129,9 @@ def _radiate(sources: Scatterers, k: np.ndarray, middles: np.ndarray, beam: floa
         rings = torch.bmm(*factors) if rings is None else rings.baddbmm_(*factors)
     assert rings is not None
     spectrum = waves.to_grids(rings)
+    spectrum *= torch.from_numpy(
+        beam_gain(beam, *np.ix_(*((axis / k.mean()).numpy() for axis in (waves.kx, waves.ky))))
+    )
     for along, limit in zip((waves.kx[:, None], waves.ky), tangent, strict=True):
         spectrum *= (torch.pi / 2 * (((along / waves.kz_grid).abs() - limit) / 0.15).clamp(0, 1)).cos() ** 2
 
