@@ -9,8 +9,9 @@ from scipy.spatial.transform import Rotation
 from waveformer_ros.capture import Batch, Capture, Sweep
 from waveformer_ros.readers import mito
 from waveformer_ros.sar.ranges import phasor, wavenumbers
-from waveformer_ros.simulation.scenes import Scene
-from waveformer_ros.simulation.waves import echoes
+from waveformer_ros.simulation.antenna import Beam
+from waveformer_ros.simulation.traced_echoes import echoes
+from waveformer_ros.simulation.traced_scenes import AnyScene
 
 THIN_SWEEP = Sweep(77.544e9, 16 * mito.SWEEP.step, 32, mito.SWEEP.path_bias)
 """MITO's band in 32 samples, which hold every echo from within 1.6 m."""
@@ -28,7 +29,7 @@ class Rig:
     row_step: float = 1.0  # wavelengths
     frame_step: float = 0.0015  # metres along a row
     noise: float = 1.0  # times NOISE
-    beam: float = 2.0  # the two-way antenna pattern is the cosine to this power
+    beam: Beam = 2.0
     mismatch: float = 1.0  # times 8% in gain and 0.15 rad in phase, RMS, between receivers
     leakage: float = 1.5
     pose_error: float = 3e-5  # RMS metres that the poses do not know of
@@ -55,7 +56,7 @@ class Rig:
         return self._tilted(np.c_[strayed, y, self.ripple * np.sin(23 * x + 0.5) * np.cos(31 * y)])
 
 
-def simulate(scene: Scene, rig: Rig | None = None, seed: int = 0) -> Capture:
+def simulate(scene: AnyScene, rig: Rig | None = None, seed: int = 0) -> Capture:
     rig, rng = rig or Rig(), np.random.default_rng(seed)
     path, k = rig.path(), wavenumbers(rig.sweep)
     stamps = FRAME_PERIOD * np.arange(len(path))
