@@ -5,15 +5,20 @@ from pathlib import Path
 
 from waveformer_ros.errors import InputError
 from waveformer_ros.files import staged
-
-SETTINGS = ("box", "carton", "open", "table", "cover", "bare")
+from waveformer_ros.simulation.setting_names import HEIGHT_FIELD_SETTINGS, TRACED_SETTINGS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, help="an .npz, or a new folder for MITO's layout")
     parser.add_argument("--mesh", type=Path, nargs="+", help="the objects, in metres (default: procedural ones)")
     parser.add_argument("--objects", type=int, choices=range(5), default=1, help="how many procedural ones")
-    parser.add_argument("--setting", choices=SETTINGS, default="box", help="what is round them: see docs/results.md")
+    parser.add_argument(
+        "--setting",
+        choices=(*HEIGHT_FIELD_SETTINGS, *TRACED_SETTINGS),
+        default="box",
+        metavar="NAME",
+        help="what is round them: %(choices)s. See docs/simulator.md",
+    )
     parser.add_argument("--aperture", type=float, nargs=2, default=(0.45, 0.6), metavar=("X", "Y"), help="metres")
     parser.add_argument("--row-step", type=float, default=1.0, help="wavelengths")
     parser.add_argument("--noise", type=float, default=1.0, help="times the usual amplitude")
@@ -41,13 +46,15 @@ def run(arguments: argparse.Namespace) -> None:
     from waveformer_ros.readers import mito, npz
     from waveformer_ros.simulation import bodies, procedural, scenes
     from waveformer_ros.simulation.rig import THIN_SWEEP, Rig, placed_as_mito, simulate
+    from waveformer_ros.simulation.traced_scenes import random_scene
 
+    rng = np.random.default_rng(arguments.seed)
     if arguments.mesh:
-        rng = np.random.default_rng(arguments.seed)
         objects = [bodies.at_rest(bodies.read_graspable(path), rng) for path in arguments.mesh]
-        scene = scenes.stage(scenes.arrange(objects, rng), arguments.setting, -0.44, rng)
+        scene = random_scene(objects, arguments.setting, -0.44, rng)
     else:
-        scene = scenes.demo_scene(arguments.seed, arguments.objects, arguments.setting)
+        objects = scenes.demo_bodies(arguments.seed, arguments.objects, rng)
+        scene = random_scene(objects, arguments.setting, -0.44, rng, offset=0.02)
     as_npz = arguments.output.suffix.lower() == ".npz"
     rig = Rig(
         tuple(arguments.aperture),

@@ -49,10 +49,11 @@ def run_trial(
             common |= _bounds(methods.ours(row), truth)
         if row == "ours" and with_grasps and truth.in_place and len(truths) == 1 and grasps.fits(truth.bodies[0]):
             common |= _grasps(methods.ours(row) if methods and clouds else None, truth)
-        for body, points, cloud in zip(truth.bodies, truths, _matched(clouds, truths), strict=True):
+        matched = _matched(clouds, truths)
+        for body, material, points, cloud in zip(truth.bodies, truth.materials, truths, matched, strict=True):
             scores = asdict(score(cloud, points))
             scores["aligned_f5"] = score(aligned(cloud, points), points).f5 if truth.in_place else scores["f5"]
-            records.append(common | {"object": body.name} | scores | {"refusal": refusal})
+            records.append(common | {"object": body.name, "material": material} | scores | {"refusal": refusal})
         if not truths:
             records.append(common | {"refusal": refusal})
     return records, pictures

@@ -19,7 +19,9 @@ from waveformer_ros.sar.range_gate import GatedScan
 from waveformer_ros.simulation.bodies import Body, at_rest, is_small, mesh_files, read_graspable, training_files
 from waveformer_ros.simulation.procedural import Mesh
 from waveformer_ros.simulation.rig import Rig, simulate
-from waveformer_ros.simulation.scenes import Scene, arrange, log_uniform, stage
+from waveformer_ros.simulation.scenes import log_uniform
+from waveformer_ros.simulation.setting_names import TRACED_SETTINGS
+from waveformer_ros.simulation.traced_scenes import IN_CARTONS, OF_SEVERAL, AnyScene, TracedScene, random_scene
 
 T = TypeVar("T")
 
@@ -41,6 +43,9 @@ SUITES: dict[str, tuple[str, dict[str, Any]]] = {
     "irregular": ("cover", {"wander": 0.0015}),
     "tilted": ("cover", {"tilt": 0.14}),
     "side": ("cover", {"rotation": Rotation.from_euler("x", np.pi / 2).as_matrix()}),
+    **{setting: (setting, {}) for setting in TRACED_SETTINGS},
+    "rays-several": ("rays-carton", {}),
+    "rays-empty": ("", {}),
 }
 """Each suite's setting, and how its rig differs. Suites of one setting have the same scenes."""
 
@@ -49,8 +54,15 @@ SUITES: dict[str, tuple[str, dict[str, Any]]] = {
 class Truth:
     bodies: tuple[Body, ...]  # in the frame of the poses
     support: float | None  # z, where the scan looks down on it
-    scene: Scene | None = None
+    scene: AnyScene | None = None
     in_place: bool = True  # False if the body's pose is unknown, so that each result must first be aligned with it
+
+    @property
+    def materials(self) -> tuple[str, ...]:
+        """Each body's class of material, or nothing where it is not known."""
+        if isinstance(self.scene, TracedScene):
+            return tuple(makeup.kind for makeup in self.scene.makeups)
+        return ("",) * len(self.bodies)
 
 
 @dataclass(frozen=True)
@@ -93,15 +105,17 @@ def _simulate(meshes: dict[str, Mesh], name: str, suite: str, seed: int) -> tupl
     rig, support = Rig(**changes), -rng.uniform(0.40, 0.48)
     bodies = [at_rest(meshes[name], rng, name)]
     if not setting:
-        setting, rig = str(rng.choice(["cover", "box", "carton"])), Rig(noise=log_uniform(rng, 0.5, 8))
-    if suite == "empty":
+        settings = IN_CARTONS if suite == "rays-empty" else ("cover", "box", "carton")
+        setting, rig = str(rng.choice(settings)), Rig(noise=log_uniform(rng, 0.5, 8))
+    if suite in ("empty", "rays-empty"):
         bodies = []
-    if suite == "several":
+    if suite in ("several", "rays-several", *OF_SEVERAL):
         small = [other for other, (vertices, _) in meshes.items() if np.ptp(vertices, axis=0).max() < 0.15] or [name]
-        bodies = [at_rest(meshes[other], rng, other) for other in rng.choice(small, rng.integers(2, 4))]
+        count = rng.integers(2, 4 if suite == "several" else 5)
+        bodies = [at_rest(meshes[other], rng, other) for other in rng.choice(small, count)]
     if suite == "side":
         bodies = [bodies[0].facing(rig.rotation)]
-    scene = stage(arrange(bodies, rng), setting, support, rng)
+    scene = random_scene(bodies, setting, support, rng)
     truth = tuple(replace(body, vertices=body.vertices @ rig.rotation.T) for body in scene.objects)
     height = None if suite == "side" or not truth else min(body.vertices[:, 2].min() for body in truth)
     capture = simulate(scene, rig, int(rng.integers(2**31)))
