@@ -62,6 +62,15 @@ def test_one_file_is_folded_into_rows_by_its_echoes(tmp_path, alternate, seed):
     assert capture.whole().tx_positions[60] == pytest.approx([0.059 * alternate, 0.002, 0])
 
 
+@pytest.mark.parametrize("alternate", [False, True])
+def test_a_tilted_cover_does_not_hide_the_rows(tmp_path, alternate):
+    """A distant point gives the same plane wave. 1,260 frames also divide into rows of 63, 126 and 180."""
+    signals = rail(rows=21, columns=60, alternate=alternate, targets=[TARGET, *[[0.2, 0.1, -1.2]] * 2], noise=0.3)
+    capture = open_capture(tmp_path, **save(tmp_path, [np.concatenate(signals)]))
+    assert "21 rows of 60 frames" in capture.notes[0]
+    assert capture.whole().tx_positions[60] == pytest.approx([0.059 * alternate, 0.002, 0])
+
+
 def test_rows_that_cannot_be_found_must_be_given(tmp_path):
     options = save(tmp_path, [np.concatenate(rail())[:-1]])
     with pytest.raises(InputError, match=r"479 frames.*--row-length"):

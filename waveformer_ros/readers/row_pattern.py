@@ -4,7 +4,7 @@ Rows lie about a wavelength apart, so they see nearly the same echoes, apart fro
 and direction are those under which neighbouring rows correlate best.
 """
 
-from itertools import pairwise
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,10 +16,13 @@ MAX_SEARCH = 500_000  # frames in which a row length is looked for
 
 _CELLS = 8  # range cells that are compared: those whose echoes vary most along the scan
 _PAIRS = 12  # of neighbouring rows, spread over the scan
+_SEARCH_PAIRS = 200  # for each row length that is tried
 _SLIDE = 1 / 16  # of its length, by which a row may be shifted, as a rail and a radar seldom start together
 _LEAD = 0.02  # in correlation, by which alternating rows must fit better than rows that run the same way
 _MATCH = 0.3  # the least correlation of rows that are truly neighbours
 _CLEAR = 0.8  # a row length is clear if its mismatch is at most this share of any other length's
+
+Pairs = list[tuple[np.ndarray, np.ndarray]]
 
 
 class RangeProfiles:
@@ -28,7 +31,7 @@ class RangeProfiles:
     def __init__(self, recording: Recording) -> None:
         self._recording, chirps = recording, recording.cfg.chirps
         self._firsts = recording.intact[recording.intact % chirps.per_frame == 0]
-        picks = np.unique(self._firsts if len(self._firsts) else recording.intact[:1])
+        picks = recording.intact
         picks = np.sort(np.random.default_rng(0).choice(picks, min(len(picks), 512), replace=False))
         window = np.hanning(chirps.samples + 2)[1:-1]
         cells = np.argsort(np.fft.fft(recording.read(picks) * window).var(axis=0).sum(axis=0))[-_CELLS:]
@@ -50,8 +53,8 @@ class RangeProfiles:
 def rows_alternate(profiles: RangeProfiles, rows: dict[int, range]) -> bool:
     """Whether every second row runs backwards."""
     pairs = [(rows[row], rows[row + 1]) for row in rows if len(rows[row]) == len(rows.get(row + 1, ())) > 0]
-    same, mirrored = _correlations([(profiles.of(one), profiles.of(other)) for one, other in _spread(pairs)])
-    return mirrored > same + _LEAD
+    echoes = [(profiles.of(one), profiles.of(other)) for one, other in _spread(pairs, _PAIRS)]
+    return _correlation(_mirrored(echoes), _SLIDE) > _correlation(echoes, _SLIDE) + _LEAD
 
 
 def find_row_length(profiles: RangeProfiles, recording: Recording) -> int:
@@ -60,36 +63,48 @@ def find_row_length(profiles: RangeProfiles, recording: Recording) -> int:
     if frames > MAX_SEARCH:
         raise InputError(f"{recording.path} has {frames:,} frames, and rows are found in up to {MAX_SEARCH:,}: {fix}")
     echoes = profiles.of(range(frames * recording.cfg.chirps.per_frame))
-    shortest = max(MIN_ROW, 2 * _correlation_length(echoes))
-    fits = {}
-    for length in (length for length in range(shortest, frames // 2 + 1) if not frames % length):
-        rows = echoes.reshape(-1, length, echoes.shape[1])
-        fits[length] = max(_correlations(_spread(list(pairwise(rows)), 16 * _PAIRS)))
+    fits = {length: _fit(echoes, length) for length in range(MIN_ROW, frames // 2 + 1) if not frames % length}
     best = max(fits, key=fits.__getitem__, default=0)
     rival = max((fit for length, fit in fits.items() if length % best), default=0)
-    if not best or fits[best] < _MATCH or 1 - fits[best] > _CLEAR * (1 - rival):
+    if not best or fits[best] < _MATCH or not _clearly_better(fits[best], rival):
         raise InputError(f"the {frames:,} frames of {recording.path} do not clearly fold into equal rows: {fix}")
     return best
 
 
-def _spread(pairs: list, count: int = _PAIRS) -> list:
-    return [pairs[at] for at in np.linspace(0, len(pairs) - 1, min(count, len(pairs))).astype(int)]
+def _fit(echoes: np.ndarray, length: int) -> float:
+    """The correlation of neighbouring rows of this length, or 0 where frames half a row apart are as much alike.
+
+    That is so within one true row, and for the smooth echo of a flat cover.
+    """
+    starts = _spread(range(0, len(echoes) - length, length), _SEARCH_PAIRS)
+
+    def pairs(lag: int) -> Pairs:
+        return [(echoes[at : at + length], echoes[at + lag : at + lag + length]) for at in starts]
+
+    fit = max(_correlation(pairs(length)), _correlation(_mirrored(pairs(length)), _SLIDE))
+    return fit if _clearly_better(fit, _correlation(pairs(length // 2))) else 0.0
 
 
-def _correlation_length(echoes: np.ndarray) -> int:
-    """The lag at which frames stop resembling each other just because they are close together along a row."""
-    spectrum = (np.abs(np.fft.fft(echoes[: 1 << 16], axis=0)) ** 2).sum(axis=1)
-    likeness = np.abs(np.fft.ifft(spectrum))
-    return int(np.argmax(np.append(likeness[1:-1] < likeness[2:], True) | (likeness[1:] < likeness[0] / 2))) + 1
+def _clearly_better(fit: float, other: float) -> bool:
+    return 1 - fit < _CLEAR * (1 - other)
 
 
-def _correlations(pairs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[float, float]:
-    """Of pairs of rows, from 0 to 1: as they are, and with the second of each pair reversed."""
-    sums, energy = np.zeros(2), 1e-30
+def _spread(items: Sequence, count: int) -> list:
+    return [items[at] for at in np.linspace(0, len(items) - 1, min(count, len(items))).astype(int)]
+
+
+def _mirrored(pairs: Pairs) -> Pairs:
+    return [(one, other[::-1]) for one, other in pairs]
+
+
+def _correlation(pairs: Pairs, slide: float = 0.0) -> float:
+    """From 0 to 1. Each pair may differ by a phase, and by a shift of up to the share `slide` of its length."""
+    total, energy = 0.0, 1e-30
     for one, other in pairs:
-        slide = int(_SLIDE * len(one))
-        spectra = np.fft.fft([one, other, other[::-1]], len(one) + slide, axis=1)
-        by_shift = np.abs(np.fft.ifft((spectra[1:] * spectra[0].conj()).sum(axis=2)))
-        sums += by_shift[:, np.arange(-slide, slide + 1)].max(axis=1)
+        if most := int(slide * len(one)):
+            spectra = np.fft.fft([one, other], len(one) + most, axis=1)
+            total += np.abs(np.fft.ifft((spectra[1] * spectra[0].conj()).sum(axis=1)))[np.arange(-most, most + 1)].max()
+        else:
+            total += abs(np.vdot(one, other))
         energy += float(np.linalg.norm(one) * np.linalg.norm(other))
-    return float(sums[0] / energy), float(sums[1] / energy)
+    return float(total / energy)
