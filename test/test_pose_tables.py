@@ -81,6 +81,7 @@ TURN = 0.6 * np.pi, 0.8 * np.pi, 0
             lambda t, x, y, z, *_: [1e3 * t, 1e3 * x, 1e3 * y, 1e3 * z, 180, 0, np.degrees(2 * np.arctan2(0.8, 0.6))],
             ";",
         ),
+        logged("note," + HEADER, lambda t, *pose: ["start; slow" * (t == 1.7e9), t, *pose]),
         HEADER + "s,m,m,m,,,,\n" + ROWS,
     ],
 )

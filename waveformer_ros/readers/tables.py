@@ -9,6 +9,7 @@ from waveformer_ros.errors import InputError
 
 MAX_PREAMBLE = 1000  # lines of titles and comments before the table
 
+_SAMPLE = 20  # lines from which the delimiter of a table without a header is found
 _DELIMITERS = ";\t|, "  # in order of preference: beside a semicolon or a tab, a comma is a decimal one
 _COMMENT = re.compile(r"^\s*(%|//).*|(^|\s(?=#\D))#(?!N/A|[A-Z/0]{3,6}[!?]).*")  # but no spreadsheet's #REF!
 
@@ -24,11 +25,15 @@ def parse_table(text: str, is_header: Callable[[list[str]], bool]) -> Table:
     lines, names = text.splitlines(), None
     for index, line in enumerate(lines[:MAX_PREAMBLE]):
         content = _COMMENT.sub("", line)
-        cells = _split(content)
         if is_header(header := _names(line)):
-            names = header
-        elif sum(map(is_number, cells)) >= 3 or (names and any(cells) and not _is_units(cells)):
-            return Table(names, _rows(lines, index, _delimiter(content), names))
+            names, delimiter = header, _delimiter(line)
+        elif names and not _is_units(_split(content)):
+            if not _fits(names, _split(content, delimiter)):  # a header in a comment is often written with spaces
+                delimiter = _delimiter(content)
+            return Table(names, _rows(lines, index, delimiter, names))
+        elif not names and any(sum(map(is_number, _split(content, mark))) >= 4 for mark in _DELIMITERS):
+            rows = filter(str.strip, (_COMMENT.sub("", row) for row in lines[index : index + _SAMPLE]))
+            return Table(None, _rows(lines, index, _delimiter(*rows), None))
     return Table(names, iter(()))
 
 
@@ -62,7 +67,7 @@ def _rows(lines: list[str], first: int, delimiter: str, names: list[str] | None)
 
 
 def _is_units(cells: Sequence[str]) -> bool:
-    """Whether this is a second header row, which gives plain SI units."""
+    """Whether this row is empty, or is a second header that gives plain SI units."""
     return all(cell.strip("()[]") in ("s", "m", "-", "") for cell in cells)
 
 
@@ -71,13 +76,14 @@ def _fits(names: Sequence[str], cells: Sequence[str]) -> bool:
     return not any(cells[len(names) :]) and not any(names[len(cells) :])
 
 
-def _delimiter(line: str) -> str:
+def _delimiter(*lines: str) -> str:
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)
+    sample = re.sub(r'"[^"\n]*"|["\']', "x", "\n".join(line[:20_000] for line in lines))
     try:
-        return sniffer.sniff(re.sub(r'"[^"]*"|\'', "x", line[:2000]), _DELIMITERS).delimiter
-    except csv.Error:  # a single cell
-        return ","
+        return sniffer.sniff(sample, _DELIMITERS).delimiter
+    except csv.Error:  # the rows differ in length, or there is a single cell
+        return _delimiter(lines[0]) if lines[1:] else ","
 
 
 def _split(line: str, delimiter: str | None = None) -> list[str]:
