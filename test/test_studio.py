@@ -114,7 +114,9 @@ def test_a_60_ghz_device_logs_in_other_units(tmp_path):
     chirps = read_cfg(tmp_path / "a.txt").chirps
     assert (chirps.start_ghz, chirps.slope_mhz_us) == pytest.approx((60.75, 100), abs=0.02)
     (tmp_path / "a.txt").write_text(text.partition("\n")[2])
-    with pytest.raises(InputError, match=r"either 81 or 60\.75 GHz"):
+    assert read_cfg(tmp_path / "a.txt").chirps == chirps
+    (tmp_path / "a.txt").write_text(text.partition("\n")[2].replace("1509949440", "1491308089").replace("2762", "400"))
+    with pytest.raises(InputError, match="either 80 or 60 GHz"):
         read_cfg(tmp_path / "a.txt")
 
 

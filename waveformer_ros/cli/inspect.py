@@ -72,7 +72,7 @@ def _of_cfg(cfg: Cfg) -> Facts:
         "trigger": "hardware" if cfg.triggered else "software",
         "layout": chirps.layout if cfg.layout_known else "unknown",
         "platform": cfg.platform,
-        "board": " or ".join(_boards(cfg)),
+        "board": " or ".join(_boards(cfg)) if cfg.platform or chirps.board else "",
         "notes": "; ".join(cfg.obstacles + cfg.notes),
     }
 

@@ -33,18 +33,19 @@ def _board(
 
 
 _ROW = (3, 0), (2, 0), (1, 0), (0, 0)
+BOOST = _board(_PITCH_77, _ROW, [(0, 0), (-2, -1), (-4, 0)])  # the default
 BOARDS = {
-    "1443boost": _board(_PITCH_77, _ROW, [(0, 0), (-2, -1), (-4, 0)]),
+    "1443boost": BOOST,
     "1642boost": _board(_PITCH_77, _ROW, [(0, 0), (-4, 0)]),
-    "1843boost": _board(_PITCH_77, _ROW, [(0, 0), (-2, -1), (-4, 0)]),
+    "1843boost": BOOST,
     "6843isk": _board(_PITCH_60, _ROW, [(0, 0), (-2, -1), (-4, 0)]),
     "6843ods": _board(_PITCH_60, [(1, 0), (1, 1), (0, 1), (0, 0)], [(0, 0), (-2, 0), (-2, 2)], (1, -1, -1, 1)),
     "6843aop": _board(_PITCH_60, [(0, 1), (0, 0), (1, 1), (1, 0)], [(0, 0), (-2, 2), (0, 2)], (1, -1, 1, -1)),
 }
-DEFAULT_BOARD = "1843boost"
 
 _PLATFORMS = {
-    r"1[248](xx|43)(boost)?": ("1843boost",),
+    r"1[24](xx|43)(boost)?": ("1443boost",),
+    r"18(xx|43)(boost)?": ("1843boost",),
     r"16(xx|42)(boost)?": ("1642boost",),
     r"6[48](xx|43)_?aop": ("6843aop",),
     r"68(xx|43)_?isk": ("6843isk",),
@@ -56,5 +57,5 @@ _PLATFORMS = {
 def boards_for(platform: str, start_ghz: float) -> tuple[str, ...]:
     """The built-in boards that a device may be on. With no device named, the frequency band decides."""
     if not platform:
-        return (DEFAULT_BOARD,) if 76 <= start_ghz <= 81 else boards_for("xWR68xx", 0) if 57 <= start_ghz <= 64 else ()
+        platform = "xWR18xx" if 76 <= start_ghz <= 81 else "xWR68xx" if 57 <= start_ghz <= 64 else ""
     return next((names for chip, names in _PLATFORMS.items() if re.fullmatch(f"(?i)[xai]w?r{chip}", platform)), ())

@@ -10,7 +10,7 @@ from typing import Any
 from waveformer_ros.errors import InputError
 from waveformer_ros.files import read_text
 from waveformer_ros.ti import studio
-from waveformer_ros.ti.boards import DEFAULT_BOARD, boards_for
+from waveformer_ros.ti.boards import BOARDS, BOOST, boards_for
 from waveformer_ros.ti.chirps import Chirps, given_settings, unknown_board
 from waveformer_ros.ti.device_settings import Cfg, ChirpRange, DeviceSettings, Frame, Profile
 from waveformer_ros.ti.layouts import LAYOUTS
@@ -87,11 +87,12 @@ def _on_board(cfg: Cfg) -> Cfg:
         boards = boards_for(cfg.platform, chirps.start_ghz)
         if len(boards) != 1:
             raise unknown_board(cfg.platform or f"a board that starts at {chirps.start_ghz:g} GHz", boards)
-        if boards[0] != DEFAULT_BOARD:
+        if BOARDS[boards[0]] is not BOOST:
             cfg = replace(cfg, chirps=replace(chirps, board=boards[0]))
-        if 2 in chirps.transmitters and not (cfg.platform and cfg.commands) and "43" not in cfg.platform:
-            note = f"took the board to be the {boards[0]}: TX2 is elsewhere on other boards, so name yours with --board"
-            cfg = cfg if 3 in chirps.transmitters else replace(cfg, notes=(*cfg.notes, note))
+        unsure = cfg.platform in ("", "AR1642")  # mmWave Studio gives this name to the 1843 too
+        if unsure and max(chirps.transmitters) == 2:
+            note = f"took the board to be the {boards[0]}: the 1642 and 1843 differ in TX2, so name yours with --board"
+            cfg = replace(cfg, notes=(*cfg.notes, note))
     cfg.chirps.antenna_table()
     return cfg
 

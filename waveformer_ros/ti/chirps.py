@@ -8,7 +8,7 @@ import numpy as np
 
 from waveformer_ros.capture import Batch, Sweep, check_antenna_offsets
 from waveformer_ros.errors import InputError
-from waveformer_ros.ti.boards import BOARDS, DEFAULT_BOARD
+from waveformer_ros.ti.boards import BOARDS, BOOST
 from waveformer_ros.ti.layouts import Layout
 
 PREFIX = "chirp."  # of the settings' names as ROS parameters
@@ -141,7 +141,7 @@ class Chirps:
         if not self.antennas:
             if not self.board and not 76 <= self.start_ghz <= 81:
                 raise unknown_board(f"a board that starts at {self.start_ghz:g} GHz")
-            table = BOARDS[self.board or DEFAULT_BOARD].antennas
+            table = BOARDS.get(self.board, BOOST).antennas
             if 4 + max(self.transmitters) > len(table):
                 raise unknown_board(f"a {self.board or 'board'} with TX{max(self.transmitters)}")
             return table

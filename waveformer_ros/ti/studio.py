@@ -189,16 +189,20 @@ def is_log(text: str) -> bool:
 
 
 def _logged_profile(values: Sequence[float], platform: str) -> Profile:
-    """Times count 10 ns. Frequencies count 3.6 GHz / 2^26 on a 77 GHz device, and 2.7 GHz / 2^26 on a 60 GHz one."""
-    as_77 = values[1] * 3.6 / 2**26
-    if not platform and 79.999 < as_77 < 81.001:
+    """Times count 10 ns. Frequencies count 3.6 GHz / 2^26 on a 77 GHz device, and 2.7 GHz / 2^26 on a 60 GHz one.
+
+    So 60 GHz is logged as 80 GHz would be. A ramp that would pass 81 GHz settles which is meant.
+    """
+    idle, adc_start, ramp_end = (ticks / 100 for ticks in values[2:5])
+    start, slope = values[1] * 3.6 / 2**26, values[7] * 3.6e3 * 900 / 2**26  # as on a 77 GHz device
+    if (start > 79.999 and start + slope * ramp_end / 1e3 > 81.1) or re.search("6[48](43|xx)", platform):
+        start, slope = 0.75 * start, 0.75 * slope
+    elif not platform and start > 79.999:
         raise InputError(
-            f"it names no device, so the sweep starts at either {as_77:.4g} or {as_77 * 0.75:.4g} GHz: "
+            f"it names no device, so the sweep starts at either {start:.4g} or {0.75 * start:.4g} GHz: "
             "give the whole log, with its select_chip_version line, or a .mmwave.json"
         )
-    unit = (2.7 if as_77 > 81.001 or re.search("6[48](43|xx)", platform) else 3.6) / 2**26
-    idle, adc_start, ramp_end = (ticks / 100 for ticks in values[2:5])
-    return Profile(round(values[1] * unit, 7), idle, adc_start, ramp_end, values[7] * unit * 9e5, values[9], values[10])
+    return Profile(round(start, 7), idle, adc_start, ramp_end, slope, values[9], values[10])
 
 
 def _finished(settings: DeviceSettings, bits: float, kind: float, platform: str = "") -> Cfg:
