@@ -27,7 +27,7 @@ _TRANSFORMS = "tf2_msgs/msg/TFMessage"
 
 # `ros2 bag play` waits neither for its subscribers at the start nor for their acknowledgements at the end, and keeps
 # only ten messages for resending. So a bag has a margin at each end, and its measurements are paced.
-_MARGIN = 2.0  # seconds
+_MARGIN = 5.0  # seconds: Fast DDS repeats a lost discovery message after 3 s
 _BYTES_PER_SECOND = 20e6
 _LEAST_INTERVAL = 0.02  # seconds
 

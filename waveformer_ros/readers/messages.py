@@ -101,7 +101,7 @@ class Decoder:
         if message.number != self.number:
             raise InputError(
                 f"batch {message.number} came where {self.number} was due, so measurements are missing: scan again. "
-                "Play a bag from its start, with the nodes already up; if that fails too, lower its --rate"
+                "Play a bag from its start with --delay 5, once the nodes are up; if that fails too, lower its --rate"
             )
         self.number += 1
         if not len(message.data) and not len(message.tx_positions):
