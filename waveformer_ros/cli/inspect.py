@@ -78,7 +78,7 @@ def _of_cfg(cfg: Cfg) -> Facts:
 
 
 def _of_capture(capture: Capture) -> Facts:
-    """Reads it all, so that a fault anywhere in it shows."""
+    """Reads the whole capture, so that a fault anywhere in it shows."""
     low, high, first, last, receivers = np.full(3, np.inf), np.full(3, -np.inf), np.inf, -np.inf, 0
     for batch in capture.batches():
         low = np.minimum(low, batch.tx_positions.min(axis=0, initial=np.inf))
@@ -96,7 +96,7 @@ def _of_capture(capture: Capture) -> Facts:
 
 
 def _of_recording(arguments: argparse.Namespace) -> Facts:
-    """As much as the options allow: the layout shows in the samples alone."""
+    """Gives as much as the options allow. The layout can be judged from the samples alone."""
     streams = open_streams(arguments.capture)
     files = [file for stream in streams.values() for file in stream.files]
     facts: Facts = {"files": len(files), "bytes": sum(file.stat().st_size for file in files)}

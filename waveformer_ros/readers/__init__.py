@@ -1,1 +1,1 @@
-"""Captures on disk, and the pose tables and parameter files that go with them."""
+"""Readers for SAR captures on disk, and for the pose tables and parameter files that go with them."""

@@ -1,4 +1,4 @@
-"""NumPy's .npz archives, read a slice at a time. No header is believed beyond the bytes that follow it."""
+"""NumPy's .npz archives, read a slice at a time. Each array's header is checked against its size in the file."""
 
 import math
 import tokenize

@@ -1,4 +1,4 @@
-"""What `waveformer calibrate` finds, applied to a capture."""
+"""Reads the path bias and antenna offset that `waveformer calibrate` measures, and applies them to a capture."""
 
 import difflib
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from waveformer_ros.capture import Batch, Capture, check_antenna_offsets
 from waveformer_ros.errors import InputError
 
 UNCALIBRATED = "no path bias is given, so ranges may be several centimetres off: `waveformer calibrate` finds it"
-"""The note of a source that cannot know its own."""
+"""The note that marks a capture whose path bias is unknown. Giving a path bias removes it."""
 _NAMES = {"path_bias", "antenna_offset"}
 
 

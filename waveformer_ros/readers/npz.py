@@ -1,4 +1,4 @@
-"""Our own .npz capture, and the MITO group's thinned sample scan."""
+"""Reads and writes this package's .npz captures, and reads the MITO group's thinned sample scan."""
 
 import zipfile
 from collections.abc import Iterator

@@ -12,7 +12,7 @@ from waveformer_ros.files import read_text
 
 
 class _Loader(yaml.SafeLoader):
-    """As ROS reads YAML: no aliases, and 1e-3 is a number. A key given twice is ambiguous."""
+    """Reads YAML as ROS does: there are no aliases, and 1e-3 is a number. A key that is given twice is refused."""
 
     def compose_node(self, parent: Any, index: Any) -> yaml.Node | None:
         if self.check_event(yaml.AliasEvent):

@@ -27,7 +27,7 @@ class PoseHistory:
 
     @classmethod
     def of(cls, times: np.ndarray, positions: np.ndarray, quaternions: np.ndarray | None = None) -> "PoseHistory":
-        """A whole log. A gap is a pause that is long for this log, so a list of a stage's waypoints has none."""
+        """From a whole log. Only a pause that is long for this log is a gap, so sparse waypoints are interpolated."""
         history = cls()
         history.add(times, positions, quaternions)
         if len(history) > 1:

@@ -1,4 +1,4 @@
-"""A DCA1000 and its radar on loopback, which stream a capture in real time."""
+"""Emulates a DCA1000 and its radar on the loopback interface, and streams a capture in real time."""
 
 import ipaddress
 import os

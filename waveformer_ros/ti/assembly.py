@@ -1,4 +1,7 @@
-"""Chirps from a DCA1000's packets. A packet's place is its offset, so a fault damages only its own chirps."""
+"""Reassembles chirps from a DCA1000's UDP packets.
+
+Each packet is placed by its byte offset in the stream, so a lost or late packet damages only its own chirps.
+"""
 
 from dataclasses import dataclass
 
@@ -21,7 +24,7 @@ class Counters:
 
 
 class Assembler:
-    """One run of the card, from its first packet, or from wherever a listener joined."""
+    """Handles one run of the card, from its first packet or from the packet at which a listener joined."""
 
     def __init__(self, chirp_bytes: int, counters: Counters) -> None:
         self._size, self._counters = chirp_bytes, counters

@@ -47,7 +47,7 @@ def bound_socket(address: str, port: int) -> socket.socket:
 
 
 class Card:
-    """The card answers to the host's command port, whichever port asked, so this holds that port."""
+    """The card always replies to the host's command port, so this binds that port until it is closed."""
 
     def __init__(self, address: str, port: int, timeout: float) -> None:
         self._card, self._timeout = (address, port), timeout
@@ -64,7 +64,7 @@ class Card:
         self._require(Command.CONNECT)  # it is deaf for a while after that
 
     def arm(self) -> None:
-        """Call before the radar starts, or byte 0 is not the start of a frame."""
+        """Start recording. Call this before the radar starts, so that the stream's first byte begins a frame."""
         self._require(Command.START)
 
     def disarm(self) -> None:

@@ -1,4 +1,4 @@
-"""What a TI radar sends, when, and from which antenna. Settings are in TI's units, as mmWave Studio shows them."""
+"""A TI radar's FMCW waveform and its time-division MIMO schedule, in the units that mmWave Studio shows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, asdict, dataclass, fields
@@ -27,7 +27,7 @@ _LIMITS = {
 
 @dataclass(frozen=True)
 class Echoes:
-    """Chirps that have stamps, but no poses yet."""
+    """Received chirps that have time stamps but no poses yet."""
 
     signals: np.ndarray  # (N, RX, samples) complex64
     stamps: np.ndarray  # (N,) seconds, rising
@@ -35,7 +35,7 @@ class Echoes:
     rx_offsets: np.ndarray  # (N, RX, 3): RX minus that transmitter, in the radar frame
 
     def placed(self, positions: np.ndarray, rotations: np.ndarray) -> Batch:
-        """In the fixed frame, given the radar frame's pose at each stamp: (N, 3) and (N, 3, 3)."""
+        """These chirps in the fixed frame, given the radar frame's position (N, 3) and rotation (N, 3, 3) for each."""
         view = rotations[:, :, 2].sum(axis=0)
         return Batch(
             self.signals,
@@ -103,7 +103,7 @@ class Chirps:
 
     @property
     def sweep(self) -> Sweep:
-        """Sample 0 is taken `adc_start_us` into the ramp."""
+        """The frequencies of the samples. Sample 0 is taken `adc_start_us` into the ramp."""
         start = self.start_ghz * 1e9 + self.slope_mhz_us * 1e6 * self.adc_start_us
         return Sweep(start, self.slope_mhz_us * 1e9 / self.rate_ksps, self.samples)
 
@@ -121,7 +121,7 @@ class Chirps:
 
     @property
     def longest_pause(self) -> float:
-        """Seconds between two rounds of the transmitters, at most."""
+        """The longest time, in seconds, from the start of one round of the transmitters to that of the next."""
         rounds = self.times(len(self.transmitters) * np.arange(self.loops + 1))
         return float(np.diff(rounds).max())
 

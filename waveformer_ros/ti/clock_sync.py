@@ -1,7 +1,7 @@
-"""Stamps for a stream that carries no time.
+"""Synchronises the radar's clock with the host's, for a stream that carries no time stamps.
 
-The radar's crystal spaces the chirps, and a packet can only be late. So the host's time is the radar's plus a line
-that runs under all the delays, however bursty they are.
+The radar's crystal spaces the chirps evenly, and a packet can arrive late but never early. The offset between the
+clocks is therefore a line fitted under the packets' delays, which bursts of late packets do not disturb.
 """
 
 import numpy as np
@@ -25,7 +25,7 @@ class ClockSync:
 
     @property
     def settled(self) -> bool:
-        """Counted in the host's time, as a backlog that comes all at once shows no prompt packet."""
+        """Whether packets have arrived for long enough to fit. A backlog that comes all at once does not count."""
         arrivals = [offset + time for offset, time in self._promptest.values()]
         return self._last is not None or (bool(arrivals) and arrivals[-1] - arrivals[0] >= SETTLING)
 

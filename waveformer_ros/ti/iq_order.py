@@ -1,4 +1,7 @@
-"""Whether samples are read in the right layout. Echoes have positive ranges, so the right one is one-sided."""
+"""Checks a sample layout against the data.
+
+An FMCW radar's echoes have positive beat frequencies, so only the right order of I and Q gives a one-sided spectrum.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace

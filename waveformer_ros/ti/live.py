@@ -17,7 +17,7 @@ _BOOT_TIME = 1.0  # seconds allowed for the firmware to start after a reset
 
 
 class LiveRadar:
-    """With a serial port, it sets up the card and sends `commands` to the radar. Without, it only listens.
+    """Given a serial port, this sets up the card and sends `commands` to the radar. Otherwise it only listens.
 
     Stamps are in the time of `clock`. No step waits longer than `timeout` seconds.
     """
@@ -48,7 +48,7 @@ class LiveRadar:
 
     @property
     def counters(self) -> Counters:
-        """Since the last start."""
+        """The packets and chirps counted since the last start."""
         return self._stream.counters
 
     @property

@@ -1,4 +1,4 @@
-"""A DCA1000's datagrams in, stamped chirps out. There is no socket here."""
+"""Turns a DCA1000's datagrams into time-stamped chirps. The caller owns the socket."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _NO_CHIRP = -1, 0.0
 
 
 class Stream:
-    """After a pause the radar may have been restarted, and the card too: the stamps are then fitted afresh."""
+    """The radar or the card may have been restarted during a pause, so the clock is fitted afresh after each one."""
 
     def __init__(self, chirps: Chirps) -> None:
         self.counters = Counters()
