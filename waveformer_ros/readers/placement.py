@@ -72,7 +72,7 @@ def on_raster(recording: Recording, steps: Sequence[float], row_length: int | No
     lengths = np.array([-(-len(row) // cfg.chirps.per_frame) for row in rows.values()])
     length = int(np.sort(lengths)[len(lengths) // 2])
     if length < 2:
-        raise InputError(f"the rows of {recording.path} have {length} frame(s) each: save a whole row in each file")
+        raise InputError(f"the rows of {recording.path} have under 2 frames each: save a whole row in each file")
     if missing := sorted(set(range(labels[-1])) - set(rows)):
         notes.append(f"no file was found for {len(missing)} of {labels[-1] + 1} rows, the first after row {missing[0]}")
     if uneven := int((lengths != length).sum()):

@@ -136,7 +136,7 @@ def _settle_transmitters(path: Path, cfg: Cfg, stream: ByteStream) -> Cfg:
     repeats = loop if stream.size == cfg.frames * chirps.loops * loop * chirps.wire.chirp_bytes else 1
     note = (
         "the settings do not say which transmitters fired, and the samples show only one: "
-        f"took it to be TX{chirps.transmitters[0]}, with {repeats * chirps.loops} chirp(s) a frame"
+        f"took it to be TX{chirps.transmitters[0]}, and a frame's number of chirps to be {repeats * chirps.loops}"
     )
     chirps = replace(chirps, transmitters=chirps.transmitters * repeats)
     return replace(cfg, chirps=chirps, unknown_loop=0, notes=(*cfg.notes, note))

@@ -57,7 +57,7 @@ def _rows(lines: list[str], first: int, delimiter: str, names: list[str] | None)
     width = 0
     for line_number, line in enumerate(lines[first:], first + 1):
         cells = _split(_COMMENT.sub("", line) if "#" in line or "%" in line or "/" in line else line, delimiter)
-        if not any(cells) or (names and not is_number(cells[-1]) and _names(line) == names):  # as in joined files
+        if not any(cells) or (names and not any(map(is_number, cells)) and _names(line) == names):  # as in joined files
             continue
         if not width and names and not _fits(names, cells):
             raise InputError(f"line {line_number} has {len(cells)} columns, but the header names {len(names)}: mend it")
