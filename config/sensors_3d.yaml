@@ -1,5 +1,6 @@
 # Feeds the hidden objects to MoveIt's octomap: MoveItConfigsBuilder(...).sensors_3d(file_path=this file).
-# MoveIt needs every key of the sensor, each in this type. docs/moveit.md has the rest.
+# Also set the parameter planning_scene to octomap, because collision meshes would mask the cloud.
+# MoveIt needs every key of the sensor, each with the type that it has here. See docs/moveit.md.
 octomap_resolution: 0.005
 sensors:
   - hidden_object
