@@ -1,4 +1,4 @@
-"""Watertight meshes of the solid between two height maps."""
+"""Watertight meshes of the solid between a top and a bottom height map."""
 
 from dataclasses import dataclass
 
@@ -29,7 +29,7 @@ class Solid:
 
 
 def between(inside: np.ndarray, top: np.ndarray, bottom: np.ndarray, x: np.ndarray, y: np.ndarray) -> Solid:
-    """The solid where the (X, Y) distance `inside` is positive, with its outline placed between the grid's nodes."""
+    """Mesh the solid where the (X, Y) signed distance `inside` is positive. Its outline has sub-pixel accuracy."""
     pixel = x[1] - x[0]
     inside, top, bottom = np.pad(inside, 2, constant_values=-pixel), np.pad(top, 2, "edge"), np.pad(bottom, 2, "edge")
     within = inside > 0

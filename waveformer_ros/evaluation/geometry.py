@@ -1,4 +1,4 @@
-"""A baseline with no network: fill the outline from the visible surface, round the rim, and mirror the underside."""
+"""A baseline without a network. It extends the visible surface to the outline and mirrors it for the underside."""
 
 import numpy as np
 from scipy import ndimage

@@ -1,4 +1,4 @@
-"""The rows of the table: each method's clouds for one scan. Only rows named `+support` are told anything true."""
+"""The methods that are compared. Only the rows named `+support` get any ground truth: the support's height."""
 
 from functools import cache, cached_property
 from pathlib import Path
@@ -58,7 +58,7 @@ class Methods:
         return propose_surfaces(self.observation)
 
     def clouds(self, row: str) -> list[np.ndarray]:
-        """One an object, in the frame of the poses."""
+        """The method's (N, 3) cloud for each object, in the frame of the poses."""
         if row in OURS:
             return [shape.points for shape in self.ours(row).objects]
         if not self.observation.detections.found.any():
@@ -88,7 +88,7 @@ class Methods:
         return [geometric_cloud(features_with(self.observation, plane))]
 
     def _complete(self, weights: str) -> Proposal:
-        """Points alone: the table needs no meshes."""
+        """Complete every surface with these PoinTr weights. The shapes have only points, as scoring needs no more."""
         network, none = _load(PoinTr, self.weights.get(weights)), np.empty(0)
         candidates = tuple(
             tuple(

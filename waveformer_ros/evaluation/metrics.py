@@ -1,4 +1,4 @@
-"""How near a cloud is to the true mesh, with no alignment."""
+"""The F-score and the Chamfer distance between a cloud and the true mesh."""
 
 from dataclasses import dataclass
 
@@ -31,13 +31,13 @@ def true_points(body: Body, count: int = TRUE_POINTS) -> np.ndarray:
 
 
 def thinned(points: np.ndarray) -> np.ndarray:
-    """One point a voxel, so that piling points on the easy parts earns nothing."""
+    """Keep one point in each voxel, so that a cloud gains nothing by being dense where it is accurate."""
     cells = np.floor((points - points.min(0)) / VOXEL).astype(np.int64)
     return points[np.unique(np.ravel_multi_index(tuple(cells.T), cells.max(0) + 1), return_index=True)[1]]
 
 
 def distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """From each point to the nearest of the others."""
+    """The distance from each of `points` to the nearest of `others`."""
     return KDTree(others, balanced_tree=False, compact_nodes=False).query(points)[0]
 
 
@@ -57,7 +57,7 @@ def score(points: np.ndarray, truth: np.ndarray) -> Score:
 
 
 def aligned(points: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """The cloud moved up or down to lie nearest the truth, as the paper does before it scores. A robot cannot."""
+    """The cloud, shifted vertically to lie nearest to the truth, as the paper shifts it before scoring."""
     if len(points) == 0:
         return points
     ours, theirs = (cloud[:: 1 + len(cloud) // 500] for cloud in (points, truth))

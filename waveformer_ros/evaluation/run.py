@@ -1,4 +1,4 @@
-"""One trial's results: a record for each row and each true object."""
+"""Runs the methods on one trial, and makes a record of scores for each method and each true object."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -60,7 +60,7 @@ def run_trial(
 
 
 def _matched(clouds: list[np.ndarray], truths: list[np.ndarray]) -> list[np.ndarray]:
-    """A lone object answers for all the points. Several get one cloud each, by their middles."""
+    """Assign clouds to true objects. A single object gets all the points, and several are matched by centroid."""
     matched = [np.empty((0, 3))] * len(truths)
     if len(truths) == 1:
         return [np.vstack(matched + clouds)]

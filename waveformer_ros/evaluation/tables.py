@@ -92,7 +92,7 @@ def summary(records: list[Record], title: str) -> str:
 
 def write_records(path: Path, records: list[Record]) -> None:
     def text(value: object) -> object:
-        """A spreadsheet would run a name that begins like a formula."""
+        """Quote a name that begins like a formula, which a spreadsheet would otherwise evaluate."""
         return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else value
 
     with path.open("w", newline="", encoding="utf-8") as file:
@@ -102,7 +102,7 @@ def write_records(path: Path, records: list[Record]) -> None:
 
 
 def write_contact_sheet(path: Path, scenes: dict[str, dict[str, np.ndarray]]) -> None:
-    """Scenes across and methods down, from above and aside, coloured by the distance to the truth up to 10 mm."""
+    """Draw a column for each scene and a row for each method, coloured by the distance to the truth up to 10 mm."""
     shown = list(scenes.items())
     shown = [shown[n] for n in np.unique(np.linspace(0, len(shown) - 1, SHEET_SCENES).astype(int))]
     rows = list({row: None for _, clouds in shown for row in clouds})

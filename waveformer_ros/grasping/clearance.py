@@ -9,7 +9,7 @@ from waveformer_ros.grasping.contacts import ContactSurface
 from waveformer_ros.grasping.gripper import TIP, Gripper
 from waveformer_ros.results import Panel
 
-_WAY_IN = 0.3  # the hand comes in straight from this far back
+_WAY_IN = 0.3  # metres: the length of the gripper's straight approach
 _FLOOR_SIGMA = 0.0007
 _UNSEEN_SIGMA = 0.0012  # added for a support that is only inferred
 

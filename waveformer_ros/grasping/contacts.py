@@ -1,4 +1,4 @@
-"""Pairs of places on a surface that face each other, and the gripper's frames that would pinch them."""
+"""Antipodal pairs of surface points, and the gripper orientations that would close on them."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ _ERROR_PER_SIGMA = 1.645  # `error` is a 90% bound
 
 @dataclass(frozen=True)
 class ContactSurface:
-    """A shape thinned and smoothed for planning, in random order."""
+    """A shape's points after voxel-grid downsampling, in random order."""
 
     points: np.ndarray  # (N, 3)
     normals: np.ndarray  # (N, 3)
@@ -23,7 +23,7 @@ class ContactSurface:
 
     @classmethod
     def of(cls, shape: Shape) -> "ContactSurface":
-        # The way that a normal faces is part of its cell, so that both sides of a thin wall survive.
+        # A voxel is split by the direction of the normals, so that both sides of a thin wall are kept.
         axis = np.abs(shape.normals).argmax(1)
         facing = 2 * axis + (shape.normals[np.arange(len(axis)), axis] > 0)
         cells = np.c_[((shape.points - shape.points.min(0)) / _CELL).astype(np.int64), facing]
@@ -39,7 +39,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def opposed_pairs(surface: ContactSurface, down: np.ndarray, opening: float) -> tuple[np.ndarray, ...]:
-    """The middles (K, 3), closing directions (K, 3), widths (K,) and misalignments (K,) in radians of pinches."""
+    """Antipodal pairs: midpoints (K, 3), closing directions (K, 3), widths (K,) and misalignments (K,) in radians."""
     sides = np.flatnonzero(np.abs(surface.normals @ down) < 0.75)
     if len(sides) < 2:
         return np.empty((0, 3)), np.empty((0, 3)), np.empty(0), np.empty(0)

@@ -1,7 +1,8 @@
 """Ranked parallel-jaw grasps. Lengths are metres, and z of the fixed frame is up.
 
-Likely pinches are screened against the floor and the walls, and the jaws are then closed on the best. Each way to fail
-has a margin, which the surface's own `error` turns into a chance. The score is the product of those chances.
+Antipodal pairs are screened against the floor and the walls, and closing the jaws is then simulated on the best of
+them. Each way in which a grasp can fail has a margin, which the surface's `error` turns into a probability of success.
+The score is the product of those probabilities.
 """
 
 from collections.abc import Sequence
@@ -46,7 +47,7 @@ def plan_grasps(
         if len(positions):
             positions, widths, grip = _close_jaws(surface, positions, rotations, widths, gripper)
             openings, room = _open_jaws(surfaces, support, walls, positions, rotations, widths, gripper)
-            scores = grip * room * _poise(surface, positions, rotations, down)
+            scores = grip * room * _balance(surface, positions, rotations, down)
             grasps += [
                 Grasp(number, positions[i], rotations[i], float(widths[i]), float(openings[i]), float(scores[i]))
                 for i in _distinct(positions, rotations, scores, count)
@@ -57,7 +58,7 @@ def plan_grasps(
 def _trial_poses(
     surface: ContactSurface, support: Support, walls: Sequence[Panel], down: np.ndarray, gripper: Gripper
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The positions, rotations and rough widths that deserve closing the jaws, judged from two contacts alone."""
+    """The most promising positions, rotations and approximate widths, judged from two contact points alone."""
     middles, closing, widths, misalignment = opposed_pairs(surface, down, gripper.opening)
     tilts = np.vstack([_UPRIGHT, _LEANING]) if walls else _UPRIGHT
     rotations = frames(closing, down, tilts).reshape(-1, 3, 3)
@@ -66,7 +67,7 @@ def _trial_poses(
 
     askew = np.hypot(misalignment[pair], np.arccos(np.abs((rotations[..., 1] * closing[pair]).sum(1)).clip(0, 1)))
     promise = _chance((np.arctan(gripper.friction) - askew) / (2 * _ANGLE_SIGMA))
-    promise *= _poise(surface, middles, rotations, down)
+    promise *= _balance(surface, middles, rotations, down)
     openings = np.minimum(widths[pair] + 2 * _SLACKS[1], gripper.opening)
     promise *= _chance((gripper.opening - widths[pair]) / 0.004)
     promise *= _chance(wall_clearance(walls, middles, rotations, openings, gripper) / _WALL_SIGMA - 1)
@@ -101,7 +102,7 @@ def _close_jaws(
     """Centre each pose between its contacts. Return the positions, the widths and the chances of a firm grip."""
     x, y, z = _seen_from(positions, rotations, surface.points)
     column = (np.abs(x) < gripper.finger_width / 2) & (z < TIP)
-    # The jaws take in all that lies about the contacts, out to gaps that are wide enough for a finger.
+    # The jaws enclose all the surface near the contacts, out to the first gaps that are wide enough for a finger.
     left, right = -widths / 2, widths / 2
     for _ in range(3):
         gap = gripper.finger_thickness
@@ -172,11 +173,11 @@ def _open_jaws(
 
 
 def _chance(sigmas: np.ndarray) -> np.ndarray:
-    """That a margin of so many standard deviations is enough. Its tails are heavier than a Gaussian's."""
+    """The probability that a margin of so many standard deviations is enough, with heavier tails than a Gaussian."""
     return expit(1.7 * sigmas)
 
 
-def _poise(surface: ContactSurface, positions: np.ndarray, rotations: np.ndarray, down: np.ndarray) -> np.ndarray:
+def _balance(surface: ContactSurface, positions: np.ndarray, rotations: np.ndarray, down: np.ndarray) -> np.ndarray:
     """A mild preference for an upright hand over the object's middle, where its weight twists the grip least."""
     lever = np.linalg.norm(np.cross(positions - surface.points.mean(0), down), axis=1)
     return (0.75 + 0.25 / (1 + (lever / 0.04) ** 2)) * (0.5 + 0.5 * rotations[..., 2] @ down)

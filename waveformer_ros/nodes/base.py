@@ -35,7 +35,7 @@ class BaseNode(Node):
         return Path(self.values[name]).expanduser() if self.values[name] else None
 
     def every(self, seconds: float, callback: Callable[[], None]) -> Any:
-        """A timer that runs on when /clock is paused, absent or looping."""
+        """Create a timer on the steady clock, so that it keeps running when /clock is paused, absent or looping."""
         return self.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def header(self, frame: str) -> Header:
@@ -54,7 +54,7 @@ class BaseNode(Node):
         self.every(1.0, publish)
 
     def explain(self, error: Exception) -> str:
-        """The reason to report for a scan that raised. One scan's failure never ends a node."""
+        """Turn an exception into the reason for a failed scan. An unexpected one is also logged with its traceback."""
         if isinstance(error, InputError | OSError):
             return str(error)
         self.get_logger().error("".join(traceback.format_exception(error)))

@@ -1,4 +1,4 @@
-"""The bridge node: a capture, a bag or a live radar in, radar/measurements out."""
+"""The bridge node, which reads a capture, a bag or a live radar and publishes radar/measurements."""
 
 import math
 import time
@@ -26,8 +26,8 @@ from waveformer_ros.nodes.source import Source
 from waveformer_ros.nodes.status import BRIDGE, CANCELLED, RECONSTRUCTION, StatusPublisher, state_after
 from waveformer_ros.readers.messages import Encoder, Fields
 
-WINDOW = 8  # batches by which a replay may be ahead of its reader
-READER_TIMEOUT = 60.0  # seconds without a receipt that is due
+WINDOW = 8  # the flow-control window: batches by which a replay may be ahead of the reconstruction node
+READER_TIMEOUT = 60.0  # seconds for which an overdue receipt is awaited
 MAX_DURATION = 24 * 3600.0
 _TICK, _REPORT_PERIOD = 0.05, 0.25  # seconds
 _FULL_SCALE = 2**15
@@ -35,15 +35,15 @@ _FULL_SCALE = 2**15
 
 @dataclass
 class _Job:
-    """A scan, from its opening to its verdict."""
+    """The state of one scan, from its first message to its final status."""
 
     encoder: Encoder
     source: Source | None  # None if it could not be opened
     failure: str
     goal: Any  # None for the replay at start-up
     taken: int = -1  # the last batch that has a receipt
-    ended: bool = False  # the end marker is out
-    heard: float = field(default_factory=time.monotonic)  # when the reader last owed nothing or answered
+    ended: bool = False  # whether the end marker has been sent
+    receipt_time: float = field(default_factory=time.monotonic)  # when one last came or became due
     reported: float = 0.0
     verdict: Future = field(default_factory=Future)
 
@@ -142,7 +142,7 @@ class BridgeNode(BaseNode):
         if not receipt.scan and job.taken >= 0:
             self._abandon(job, "the reconstruction node was restarted during the scan: scan again")
         elif receipt.scan == job.encoder.scan:
-            is_first, job.taken, job.heard = job.taken < 0, receipt.number, time.monotonic()
+            is_first, job.taken, job.receipt_time = job.taken < 0, receipt.number, time.monotonic()
             if is_first or (job.source and job.source.can_pause):  # a live radar is read on the tick
                 self._pump(job, is_first)
 
@@ -171,7 +171,7 @@ class BridgeNode(BaseNode):
         now = time.monotonic()
         if job.goal and job.goal.is_cancel_requested:
             self._abandon(job, CANCELLED)
-        elif now - job.heard > READER_TIMEOUT and self._is_deserted(job):
+        elif now - job.receipt_time > READER_TIMEOUT and self._reader_is_overdue(job):
             self._abandon(job, f"the reconstruction node has not answered for {READER_TIMEOUT:g} s: see that it runs")
         elif job.taken >= 0:
             self._pump(job)
@@ -184,9 +184,9 @@ class BridgeNode(BaseNode):
                     Scan.Feedback(frames=encoder.frames, dropped=encoder.dropped, progress=encoder.progress)
                 )
 
-    def _is_deserted(self, job: _Job) -> bool:
+    def _reader_is_overdue(self, job: _Job) -> bool:
         if job.taken < 0:
-            return job.goal is not None  # with no goal, nobody is kept waiting
+            return job.goal is not None  # the replay at start-up waits for as long as it takes
         if job.taken < job.encoder.number - 1:
             return True
         return job.ended and not self.count_publishers(self.resolve_topic_name(topics.RECEIPTS.name))
@@ -214,13 +214,13 @@ class BridgeNode(BaseNode):
 
     def _send(self, job: _Job, fields: Fields) -> None:
         if fields["number"] and job.taken == fields["number"] - 1:
-            job.heard = time.monotonic()
+            job.receipt_time = time.monotonic()
         job.ended = fields["last"]
         frame = job.source.fixed_frame if job.source else self.values["fixed_frame"]
         self._measurements.publish(to_measurements(self.header(frame), fields))
 
     def _abandon(self, job: _Job, reason: str) -> None:
-        """The reason travels in the scan's own stream, and so reaches the status topic and any bag."""
+        """End a scan early. The reason is sent in its end marker, and so reaches the status topic and any bag."""
         encoder, state = job.encoder, state_after(reason)
         if reason == CANCELLED:
             self.get_logger().info(reason)

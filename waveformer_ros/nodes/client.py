@@ -1,4 +1,4 @@
-"""A subscriber to a set of nodes that it runs, for the demo, the benchmark and the tests."""
+"""A client that starts the nodes and subscribes to their results, for the demo, the benchmark and the tests."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -26,7 +26,7 @@ VERDICTS = Status.DONE, Status.EMPTY, Status.FAILED
 
 
 class Client(Node):
-    """It hears the cloud as MoveIt does: best effort and volatile."""
+    """A node that subscribes to the cloud with MoveIt's quality of service, which is best effort and volatile."""
 
     def __init__(self, runner: Runner, namespace: str, context: Any) -> None:
         super().__init__("waveformer_client", namespace=namespace, context=context, use_global_arguments=False)

@@ -20,12 +20,12 @@ _DATATYPES = {"f": PointField.FLOAT32, "u": PointField.UINT32}
 
 
 def optical_frame(namespace: str) -> str:
-    """TF has no namespaces, so that of the nodes goes into the name."""
+    """The name of the cloud's frame. It includes the nodes' namespace, because TF has no namespaces of its own."""
     return f"{namespace}/hidden_object_optical_frame".lstrip("/")
 
 
 def optical_transform(header: Header, frame: str, view: View) -> TransformStamped:
-    """The middle of the aperture, with z towards the scene."""
+    """The pose of the cloud's frame, which is at the centre of the synthetic aperture with z towards the scene."""
     return to_transform(header, frame, view.origin, Rotation.from_matrix(view.rotation * (1, -1, -1)).as_quat())
 
 
@@ -41,7 +41,7 @@ def to_cloud(reconstruction: Reconstruction, optical: TransformStamped) -> Point
 
 
 def from_cloud(cloud: PointCloud2, optical: TransformStamped) -> np.ndarray:
-    """The rows of the PLY, in the fixed frame."""
+    """Convert a cloud to the rows of a PLY file, in the fixed frame."""
     rows = np.frombuffer(cloud.data, POINT)
     origin, rotation = _placement(optical)
     points = _columns(rows, "x y z") @ rotation.T + origin

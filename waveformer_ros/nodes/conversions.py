@@ -26,7 +26,7 @@ _SHAPE_FIELDS = {  # type on the topic, and shape
 
 
 def packed(values: np.ndarray) -> array.array:
-    """rclpy takes an array.array as it is, where it would check a NumPy array item by item."""
+    """Copy to an array.array, which rclpy accepts at once. It would check a NumPy array item by item."""
     result = array.array(values.dtype.char)
     result.frombytes(np.ravel(values).view(np.uint8).data)
     return result

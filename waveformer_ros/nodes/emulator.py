@@ -1,4 +1,4 @@
-"""The emulator node: a radar, its card and the arm that carries it, so that the live path runs with no hardware."""
+"""The emulator node, which stands in for a radar, its DCA1000 card and the arm, so a live scan needs no hardware."""
 
 import time
 from contextlib import ExitStack
@@ -28,7 +28,7 @@ class Arm:
         self._sent = time.time()
 
     def publish(self, delay: float = 0.0) -> None:
-        """Every pose that is due, so that a busy machine makes TF late but never sparse."""
+        """Publish every pose since the last call, so that a busy machine makes TF late but never sparse."""
         stamps = np.arange(self._sent, time.time() - delay, TF_PERIOD)[1:]
         if not len(stamps):
             return
@@ -41,7 +41,7 @@ class Arm:
 
 
 class EmulatorNode(BaseNode):
-    """Asks for one scan when the bridge is up, and serves any further one."""
+    """Requests one scan as soon as the bridge is up, and then serves any further scan that a client requests."""
 
     def __init__(self) -> None:
         from waveformer_ros.simulation.emulated_scan import simulated_scan

@@ -1,4 +1,4 @@
-"""Which executables start, and with what, for the launch file and the runner alike.
+"""The executables to start and their parameters, shared by the launch file and the runner.
 
 It needs only the standard library, as `ros2 launch` runs outside the venv.
 """

@@ -1,4 +1,4 @@
-"""A live radar's chirps, joined to the robot's poses."""
+"""A live scan, in which each chirp from the radar is joined to the robot's pose at its time stamp."""
 
 import time
 from collections import deque
@@ -20,7 +20,7 @@ _NOTABLE_SILENCE = 1.0  # seconds, at the end of a scan
 
 
 class LiveSetup:
-    """The radar and the robot's TF, which outlast a scan. The radar only transmits during one."""
+    """The connection to the radar and the TF listener, which serve every scan. The radar transmits only during one."""
 
     def __init__(self, node: BaseNode) -> None:
         self.values = values = node.values
@@ -95,14 +95,14 @@ class _LiveScan(Source):
         self.dropped = self._radar.counters.dropped_chirps + self._unplaced
 
     def _has_waited(self, stamp: float) -> bool:
-        """Whether TF has reached the stamp. Only frames at the very end are given up without failing the scan."""
+        """Whether to stop waiting for the pose at this stamp. A timeout fails the scan, except for its last frames."""
         horizon, timeout = self._tree.horizon, self._values["tf_timeout"]
         if stamp <= horizon and (horizon < time.time() + timeout or horizon == np.inf):
             return True
         if time.time() - stamp <= timeout:
             return False
         if self._running or not self._placed:
-            raise self._tree.complaint(time.time())
+            raise self._tree.lookup_error(time.time())
         return True
 
     def _place(self, echoes: Echoes) -> Batch | None:

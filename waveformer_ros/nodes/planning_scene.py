@@ -15,7 +15,7 @@ from waveformer_ros.nodes.base import BaseNode
 
 
 class PlanningScene:
-    """An object is added once and never on a timer: after the gripper has attached it, that would leave a ghost."""
+    """Publishes each collision object once. Repeating one would put it back after the gripper has attached it."""
 
     def __init__(self, node: BaseNode) -> None:
         self._prefix = f"{node.get_namespace()}/hidden_".lstrip("/")
@@ -53,7 +53,7 @@ class PlanningScene:
             self._octomap.call_async(Empty.Request())
 
     def _watch(self) -> None:
-        """Whenever move_group and this node first meet, either may have been started anew."""
+        """Compare scenes each time move_group connects, because either it or this node may have been restarted."""
         connected = self._scene.service_is_ready() and self._publisher.get_subscription_count() > 0
         if connected and not self._connected:
             wanted = PlanningSceneComponents.WORLD_OBJECT_NAMES | PlanningSceneComponents.ROBOT_STATE_ATTACHED_OBJECTS

@@ -1,4 +1,4 @@
-"""The reconstruction node: radar/measurements in, completed candidates out."""
+"""The reconstruction node, which turns radar/measurements into completed candidate shapes for each object."""
 
 import time
 import uuid
@@ -123,7 +123,7 @@ class ReconstructionNode(BaseNode):
         self._clear_preview()
 
     def _preview_is_due(self, message: Measurements) -> bool:
-        """Only idle time earns a preview, so that previews never put the node behind the radar."""
+        """A preview is made only after enough idle time, so that previews never put the node behind the radar."""
         period = self.values["preview_period"]
         return 0 < period <= self._idle >= _IDLE_PER_PREVIEW * self._preview_cost and message.progress < _LAST_PREVIEW
 
@@ -140,7 +140,7 @@ class ReconstructionNode(BaseNode):
             self._preview_frame = frame
         except InputError as error:
             self.get_logger().debug(f"no preview yet: {error}")
-        except Exception as error:  # a preview is never worth a scan
+        except Exception as error:  # a failed preview must not fail the scan
             self.get_logger().warning(f"no preview: {error!r}", throttle_duration_sec=30)
         self._idle, self._preview_cost = 0.0, time.monotonic() - start
 

@@ -23,7 +23,7 @@ _PIECE = 0.1  # seconds of frames in a batch, at a given rate
 
 
 class Player:
-    """Opens the input for each scan, and stands in for the robot on TF."""
+    """Opens the input for each scan, and publishes the radar's pose on TF as a robot would."""
 
     def __init__(self, node: BaseNode) -> None:
         self._node, self._values = node, node.values
@@ -35,7 +35,7 @@ class Player:
         return _Replay(self, calibration.apply(capture), frame, self._values["rate"])
 
     def show(self, batch: Batch, fixed_frame: str, is_first: bool) -> None:
-        """The stamps are the present, whenever the scan was taken: tf2 would drop older ones."""
+        """Publish the batch's last pose. It is stamped with the present time, because tf2 drops old transforms."""
         radar_frame = self._values["radar_frame"]
         if is_first:
             header, places = self._node.header(radar_frame), messages.receiver_places(batch, radar_frame)

@@ -56,7 +56,7 @@ class Runner:
 
 
 def exit_status(work: Callable[[], int]) -> int:
-    """As the `waveformer` command ends. SIGTERM is an interrupt too, so that no node is left running."""
+    """Run `work` with the exit statuses of `waveformer`. SIGTERM also interrupts it, so no node is left running."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return work()

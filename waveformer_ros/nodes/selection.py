@@ -1,4 +1,4 @@
-"""The selection node: candidates in; the cloud, and all that a planner needs, out."""
+"""The selection node, which chooses among the candidates and publishes the cloud, meshes, grasps and markers."""
 
 from copy import copy
 from importlib.util import find_spec
@@ -17,15 +17,15 @@ from waveformer_ros.output.meshes import simplified
 from waveformer_ros.results import Reconstruction
 from waveformer_ros.selection.choice import select
 
-_STANDING = Status.SCANNING, Status.DONE, Status.EMPTY  # the states of a run whose candidates hold
+_VALID = Status.SCANNING, Status.DONE, Status.EMPTY  # the states in which a run's candidates are valid
 _ABSENCES = 3  # checks in a row that must miss the reconstruction node, since discovery lags
 _subject = attrgetter("scan", "run", "state")
 
 
 class SelectionNode(BaseNode):
-    """Shows candidates only while the reconstruction node's latest status vouches for them.
+    """Publishes a result only while the latest status from upstream is about the run that produced it.
 
-    That depends on neither the order in which the two topics arrive nor on who was started, or restarted, first.
+    This rule holds in whichever order the candidates and the status arrive, and whichever node was started first.
     """
 
     def __init__(self) -> None:
@@ -64,10 +64,10 @@ class SelectionNode(BaseNode):
         self._update()
 
     def _update(self) -> None:
-        upstream, candidates, said = self._upstream, self._candidates, self._status.last
-        if candidates is None or candidates.run != upstream.run or upstream.state not in _STANDING:
+        upstream, candidates, published = self._upstream, self._candidates, self._status.last
+        if candidates is None or candidates.run != upstream.run or upstream.state not in _VALID:
             self._withdraw()
-            if said.state and _subject(said) != _subject(upstream):
+            if published.state and _subject(published) != _subject(upstream):
                 self._status.repeat(upstream)
         elif self._shown is None or self._shown.run != candidates.run:
             self._withdraw()
@@ -133,7 +133,7 @@ class SelectionNode(BaseNode):
         """Without the reconstruction node, a new scan from a bag would go unnoticed."""
         present = self.count_publishers(self.resolve_topic_name(topics.RECEIPTS.name))
         self._absences = 0 if present else self._absences + 1
-        if self._absences >= _ABSENCES and self._upstream.source != BRIDGE and self._upstream.state in _STANDING:
+        if self._absences >= _ABSENCES and self._upstream.source != BRIDGE and self._upstream.state in _VALID:
             self._fail("the reconstruction node has gone: start it, and scan again")
 
     def _fail(self, reason: str) -> None:

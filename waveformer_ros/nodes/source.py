@@ -1,4 +1,4 @@
-"""What the bridge needs of a radar, live or replayed."""
+"""The interface through which the bridge reads a radar, whether it is live or replayed."""
 
 from abc import ABC, abstractmethod
 
@@ -6,12 +6,12 @@ from waveformer_ros.capture import Batch, Sweep, Volume
 
 
 class Source(ABC):
-    """One scan. No method waits for the radar, except that `start` may for a bounded time."""
+    """The frames of one scan. No method blocks, except that `start` may wait for a bounded time."""
 
     sweep: Sweep
     fixed_frame: str
     volume: Volume | None = None
-    can_pause = False  # and so waits for the reader
+    can_pause = False  # whether it can wait for the reconstruction node
     finished = False  # there is nothing more to take
     progress = 0.0
     dropped = 0  # frames
@@ -26,8 +26,8 @@ class Source(ABC):
 
     @abstractmethod
     def stop(self) -> None:
-        """Measure no more. What has been measured can still be taken."""
+        """Stop measuring. The frames that were already measured can still be taken."""
 
     def counts(self) -> dict[str, int]:
-        """For /diagnostics."""
+        """Named counters for /diagnostics."""
         return {}

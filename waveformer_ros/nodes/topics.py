@@ -15,7 +15,7 @@ from waveformer_ros.msg import Candidates, Grasps, Measurements, Meshes, Receipt
 
 @dataclass(frozen=True)
 class Topic:
-    """Reliable. A latched topic is also transient local, and each publisher keeps only its newest message."""
+    """A reliable topic. A latched one is also transient local, and each publisher keeps only its newest message."""
 
     name: str
     kind: Any

@@ -78,7 +78,7 @@ class TransformTree:
     def at(self, stamps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Which stamps have a pose (N,), and the positions (N, 3) and rotations (N, 3, 3) at all of them."""
         if (links := self._links()) is None:
-            raise self.complaint(stamps[0])
+            raise self.lookup_error(stamps[0])
         known, pose = np.ones(len(stamps), bool), np.tile(np.eye(4), (len(stamps), 1, 1))
         for link, inverted in links:
             history = self._history(link, stamps[0])
@@ -89,8 +89,8 @@ class TransformTree:
             pose = pose @ (np.linalg.inv(step) if inverted else step)
         return known, pose[:, :3, 3], pose[:, :3, :3]
 
-    def complaint(self, stamp: float) -> InputError:
-        """Why there is no pose at this stamp."""
+    def lookup_error(self, stamp: float) -> InputError:
+        """The error that explains why there is no pose at this stamp."""
         route = f"from {self.parent} to {self.child}"
         if self._links() is None:
             frames = ", ".join(sorted({*self._parents, *self._parents.values()})[:30]) or "none"

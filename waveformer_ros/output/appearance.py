@@ -12,13 +12,13 @@ FLOOR_DB = -35.0
 
 
 def on_faces(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
-    """`error`, and the share of `measured`, carried from the nearest points to the middle of each face of the mesh."""
+    """For each face of the mesh, the mean `error` and the mean `measured` of the three nearest points."""
     _, nearest = KDTree(shape.points).query(shape.vertices[shape.faces].mean(1), k=3)
     return shape.error[nearest].mean(1), shape.measured[nearest].mean(1)
 
 
 def decibels(image: Image) -> np.ndarray:
-    """(X, Y, Z) from `FLOOR_DB` to 0 at the brightest voxel."""
+    """The (X, Y, Z) image in decibels relative to its brightest voxel, and no lower than `FLOOR_DB`."""
     amplitude = np.abs(image.values)
     return 20 * np.log10(np.maximum(amplitude / (amplitude.max() or 1), 10 ** (FLOOR_DB / 20)))
 

@@ -1,4 +1,4 @@
-"""The files of one reconstruction: checked before the work, and moved into place together after it."""
+"""The output files of a reconstruction, which are checked before the work and moved into place together after it."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -23,7 +23,7 @@ _SUFFIXES = {
 
 @dataclass(frozen=True)
 class Destinations:
-    """Construction refuses a path that could not be written."""
+    """The paths to write. Creating this object refuses any path that could not be written."""
 
     cloud: Path
     picture: Path | None = None

@@ -59,7 +59,7 @@ class _Row:
 
 
 def receiver_offsets(axis: str) -> np.ndarray:
-    """(4, 3): each receiver minus the transmitter, for a board whose antennas lie along x or y."""
+    """(4, 3): each receiver's offset from the transmitter, for a board whose antennas lie along x or y."""
     distances = 0.005 + np.array([3, 2, 1, 0]) * SPEED_OF_LIGHT / SWEEP.start / 2
     return -np.outer(distances, np.eye(3)["xy".index(axis)])
 
@@ -118,7 +118,7 @@ def _read_experiment(folder: Path) -> tuple[float, np.ndarray, Volume]:
 
 
 def _logs(raw: Path, pattern: str, content: str) -> list[Path]:
-    """The reference loader goes by the start of a name alone, so a log may lack its suffix."""
+    """The log files, in name order. MITO's own loader ignores their suffixes, so a log may lack one."""
     if not (paths := sorted(raw.glob(pattern)) or sorted(raw.glob(pattern.partition(".")[0]))):
         raise InputError(f"{raw} has no {pattern}, which holds {content}: copy the whole capture")
     return paths
