@@ -125,13 +125,12 @@ def test_a_coarse_sphere_echoes_from_its_nearest_point_to_every_antenna():
 
 
 def test_the_inside_of_a_shell_is_a_concave_mirror():
-    """The ball's middle is cut away, as paths that circle inside it would share the far side's range cell."""
-    shell, ball = Laminate(wall=1.6, thickness=0.0006), sphere(0.04, -0.4, subdivisions=4)
-    caps = replace(ball, faces=ball.faces[np.abs(ball.vertices[ball.faces, 2].mean(1) + 0.4) > 0.03])
-    signal = heard(alone(caps, shell), ABOVE, sweep=WIDE)[0]
+    """The ball is large, so that paths which circle inside it lie in another range cell than its far side."""
+    shell = Laminate(wall=1.6, thickness=0.0006)
+    signal = heard(alone(sphere(0.1, -0.8, subdivisions=4), shell), ABOVE, sweep=WIDE)[0]
     reflection, through = shell.reflection(WIDE.wavelength), shell.two_way_transmission(WIDE.wavelength)
-    assert echo_at(signal, 0.36) == pytest.approx(reflection * 0.04 / 0.4, rel=0.1)
-    assert echo_at(signal, 0.44) == pytest.approx(-through * reflection * 0.04 / 0.4, rel=0.1)
+    assert echo_at(signal, 0.7) == pytest.approx(reflection * 0.1 / 0.8, rel=0.1)
+    assert echo_at(signal, 0.9) == pytest.approx(-through * reflection * 0.1 / 0.8, rel=0.1)
 
 
 def slab_echoes(body):
@@ -164,7 +163,7 @@ def test_each_part_of_a_mixed_object_reflects_as_its_own_material():
 
 @pytest.mark.parametrize("laminate", [STEEL, BOARD])
 def test_a_body_shadows_the_floor_under_the_antenna_alone(laminate):
-    scene = alone(box([0.16, 0.16, 0.1], [0, 0, -0.31]), laminate, floor=TABLE)
+    scene = alone(box([0.16, 0.16, 0.004], [0, 0, -0.26]), laminate, floor=TABLE)
     under, beside = (echo_at(each, 0.4) for each in heard(scene, np.array([[0, 0, 0], [0, 0.25, 0.0]]), sweep=WIDE))
     passed = 0 if laminate is STEEL else BOARD.two_way_transmission(WIDE.wavelength) ** 2
     assert under == pytest.approx(-passed, abs=0.15)

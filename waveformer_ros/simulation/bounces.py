@@ -27,13 +27,13 @@ from waveformer_ros.simulation.vectors import (
     unit,
 )
 
-FAINTEST = 0.025
-"""A ray is followed until its field is this share of an undisturbed one's: a tenth of plastic's reflection."""
+FAINTEST = 0.03
+"""A ray is followed until its field is this share of an undisturbed one's: an eighth of plastic's reflection."""
 PASSBAND, STOPBAND = 0.6 * np.pi, 1.6 * np.pi
 """Tubes fade out between these steps of phase from one to the next. At 2 pi they would add up to a false glint."""
 COSINES = 512
 OUTSIDE, INSIDE, PLATE = range(3)
-AIR = -1
+AIR = BODIES = -1
 
 RAY = np.dtype(
     [
@@ -46,8 +46,9 @@ RAY = np.dtype(
         ("launch", "f4", 2),  # the direction cosines x and y in which it left the transmitter
         ("width", "f4"),  # the root of its solid angle there
         ("first_leg", "f4"),  # the path to the first body, or 0 before it
-        ("medium", "i4"),  # the number of the material that it is in, or AIR
-        ("mirrors", "i2"),  # reflections from planes before the first body
+        ("medium", "i2"),  # the number of the material that it is in, or AIR
+        ("aim", "i2"),  # the number of the wall that it was aimed at, or BODIES
+        ("mirrors", "i2"),  # reflections from planes before a body turns it
         ("turned", "i2"),  # 1 once a body has reflected or refracted it
     ],
     align=True,
@@ -104,21 +105,21 @@ def _wide(array: Any) -> Vector:
 
 
 @compiled
-def launch(rays: np.ndarray, source: Vector, x: np.ndarray, y: np.ndarray, z: float, spacing: float) -> None:
-    """Aim rays at points of a level grid."""
-    for number in range(len(x)):
-        ray, offset = rays[number], minus((x[number], y[number], z), source)
+def launch(rays: np.ndarray, source: Vector, points: np.ndarray, steps: np.ndarray, wall: int) -> None:
+    """Aim rays at points of a grid that has these (2, 3) steps. It lies on the plane numbered `wall`, or on BODIES."""
+    for number in range(len(points)):
+        ray, offset = rays[number], minus(load(points[number]), source)
         direction = unit(offset)
-        step = spacing / dot(offset, direction)
+        nearness = 1 / dot(offset, direction)
         store(ray.origin, source)
         store(ray.direction, direction)
         store(ray.field, _polarisation(direction))
         for axis in range(2):
             store(ray.spans[axis], (0.0, 0.0, 0.0))
-            store(ray.fans[axis], across((step * (1 - axis), step * axis, 0.0), direction))
+            store(ray.fans[axis], scaled(across(load(steps[axis]), direction), nearness))
             ray.launch[axis] = direction[axis]
-        ray.width, ray.medium = step * math.sqrt(abs(direction[2])), AIR
-        ray.path, ray.first_leg, ray.mirrors, ray.turned = 0.0, 0.0, 0, 0
+        ray.width = nearness * math.sqrt(abs(dot(direction, cross(load(steps[0]), load(steps[1])))))
+        ray.path, ray.first_leg, ray.medium, ray.aim, ray.mirrors, ray.turned = 0.0, 0.0, AIR, wall, 0, 0
 
 
 @inlined
@@ -235,7 +236,7 @@ def _scatter(child: Any, ray: Any, hit: Hit, factors: Any, ratio: float, index: 
         child.launch[axis] = ray.launch[axis]
     child.path = hit.path + index * (side * CLEARANCE - hit.lift) * dot(after, hit.normal)
     child.width, child.first_leg, child.medium = ray.width, ray.first_leg, ray.medium
-    child.mirrors, child.turned = ray.mirrors, ray.turned
+    child.aim, child.mirrors, child.turned = ray.aim, ray.mirrors, ray.turned
     power = 0.0
     for part in field:
         power += part.real**2 + part.imag**2
@@ -284,14 +285,14 @@ def bounce(
     scene: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     receiver: Vector,
     k: float,
-    seams: bool,
     children: np.ndarray,
     tubes: np.ndarray,
 ) -> tuple[int, int]:
     """Fill in the next rays and the radiating tubes, and count each. k is the one-way wavenumber.
 
-    `casts` is each ray's facet, distance and barycentric u and v. Rays aimed at `seams` follow the paths that meet
-    only planes, and other rays follow those that meet a body. A path from a plane to a body stands for its reverse too.
+    `casts` is each ray's facet, distance and barycentric u and v. Rays aimed at a wall follow the paths that begin
+    on it and meet only planes, and other rays follow those that meet a body. A path from a plane to a body, or from a
+    wall to the floor, stands for its reverse too.
     """
     facets, planes, media, divides = scene
     born = sent = 0
@@ -300,7 +301,8 @@ def bounce(
         origin, direction = _wide(ray.origin), _wide(ray.direction)
         field = scaled(load(ray.field), 1.0 + 0j)
         reach, touched, index = np.float64(casts[1][number]) if face >= 0 else 1e3, ray.first_leg > 0, 1.0
-        if face < 0 and ray.mirrors and not (touched or seams):
+        seams = ray.aim != BODIES
+        if face < 0 and ray.mirrors and not (ray.turned or seams):
             continue
 
         near = 0.0
@@ -311,15 +313,16 @@ def bounce(
             plane = planes[found]
             medium, normal = media[plane.material], load(plane.axes[2])
             cosine = dot(direction, normal)
-            if (touched or seams or not ray.mirrors) and not (plane.top and cosine < 0):
+            wanted = ray.mirrors > 0 or found == ray.aim if seams else ray.turned > 0 or not ray.mirrors
+            if wanted and not (plane.top and cosine < 0):
                 hit, child = _hit_plane(ray, field, plane, near), children[born]
                 strong = _scatter(child, ray, hit, _coefficients(medium, OUTSIDE, cosine, False), 0.0, 1.0)
-                child.mirrors += not touched
+                child.mirrors += not ray.turned
                 # The floor as it is seen through shells takes the place of part of their shadow.
                 if (ray.mirrors and (seams or ray.turned)) or (touched and plane.floor and not ray.turned):
-                    sent += _radiate(tubes[sent], child, hit, 1.0, receiver, k)
-                born += strong and (ray.turned or not touched)
-            if plane.floor:
+                    sent += _radiate(tubes[sent], child, hit, 2.0 if seams and plane.floor else 1.0, receiver, k)
+                born += strong
+            if plane.floor or (found == ray.aim and not ray.mirrors):
                 face = -1
                 break
             field = _turned_field(field, direction, direction, normal, _coefficients(medium, OUTSIDE, cosine, True))

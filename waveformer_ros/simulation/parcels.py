@@ -146,6 +146,8 @@ class Parcel(Carton):
         for middle, size in self.labels:
             outer = outer + LABEL.reflection(wavelength) * within(places - middle, size)
         yield top, outer * inside
+        ringing = self._bottom(table).reflection(wavelength) ** 2 * self.transmission(grid, wavelength)
+        yield 2 * floor - top, ringing * plain * inside  # floor, lid, floor: the lid's image in the floor
         if self.inner_flaps:  # folded from the other two walls, so that their flutes run the other way
             inner = plain + (self.flutes.reflection(places[..., ::-1]) if self.flutes else 0)
             through = self.board.two_way_transmission(wavelength)

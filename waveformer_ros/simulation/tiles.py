@@ -18,8 +18,8 @@ from waveformer_ros.simulation.tracer import Tracer
 from waveformer_ros.simulation.vectors import compiled, inlined
 from waveformer_ros.simulation.waves import sparse_band
 
-TILE = np.radians(6)
-"""A tile's width, as seen from the scene."""
+TILE = np.radians(8)
+"""From one tile's centre to the next, as seen from the scene."""
 BASELINES = 2.0
 """Channels share rays if the offsets of their receivers from their transmitters agree within so many wavelengths."""
 DEFOCUS = 0.25
@@ -48,9 +48,9 @@ def add_traced_echoes(
         raise InputError(f"the antennas are {gap:.3f} m above the scene, under two wavelengths: lower the scene")
     k, powers = wavenumbers(sweep), beam_powers(beam)
     width = tile * (middles[:, 2].mean() - (aim[:, 2].max() + aim[:, 2].min()) / 2)
-    for members in _tiles(middles, baselines, width, sweep.wavelength):
+    for centre, members, shares in _tiles(middles, baselines, width, sweep.wavelength):
         here, pairs = middles[members], baselines[members]
-        centre, baseline = (here.min(0) + here.max(0)) / 2, pairs.mean(0)
+        baseline = pairs.mean(0)
         tubes = tracer.tubes(centre - baseline / 2, centre + baseline / 2)
         power = np.abs(tubes["amplitude"]) ** 2
         if not power.any():
@@ -61,8 +61,8 @@ def add_traced_echoes(
         few, table, widening = _band(sweep, extent, round(width, 2))
 
         offsets = here - centre
-        # Neighbouring nodes differ by at most a quarter of a turn at the tile's edge.
-        half = np.maximum(np.abs(offsets[:, :2]).max(0), sweep.wavelength)
+        # Neighbouring nodes differ by a quarter of a turn where the tile's share has fallen to a third.
+        half = np.maximum(2 / 3 * np.abs(offsets[:, :2]).max(0), sweep.wavelength)
         pitch = np.pi / (2 * k[-1] * half)
         layer = 4 * DEFOCUS / (k[-1] * half @ half)
         nodes, spectra = _gather(tubes, near, k.mean(), table, pitch, layer, powers)
@@ -74,18 +74,37 @@ def add_traced_echoes(
         steps = offsets[:, :2] * pitch / (2 * np.pi)
         spline = np.sinc(np.outer(few, steps[:, 0]).astype(_F)) * np.sinc(np.outer(few, steps[:, 1]).astype(_F))
         scale = -1j * k / (2 * np.pi) * phasor((k - k.mean()) * near + k * sweep.path_bias / 2)
-        signals[members] += ((heard[0] + 1j * heard[1]) / (spline**2) ** 2).T @ (widening * scale.astype(np.complex64))
+        signals[members] += ((heard[0] + 1j * heard[1]) * (shares.astype(_F) / (spline**2) ** 2)).T @ (
+            widening * scale.astype(np.complex64)
+        )
 
 
-def _tiles(middles: np.ndarray, baselines: np.ndarray, width: float, wavelength: float) -> Iterator[np.ndarray]:
-    """The numbers of each tile's channels. Tiles are a quarter as thick as they are wide."""
+def _tiles(
+    middles: np.ndarray, baselines: np.ndarray, width: float, wavelength: float
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Each tile's centre, the numbers of its channels, and its share of their echoes.
+
+    Shares fall linearly to the next tile's centre, as steps from tile to tile would put false echoes beside true ones.
+    Channels are first grouped by baseline, and by height to a quarter of a tile's width.
+    """
     places = np.c_[middles, baselines]
-    places -= places.min(0)
-    extents = places.max(0) + 1e-9
+    low, extents = places.min(0), np.ptp(places, axis=0) + 1e-9
     counts = np.ceil(extents / [width, width, width / 4, *[BASELINES * wavelength] * 3]).astype(int)
-    keys = np.ravel_multi_index(tuple((places / extents * counts).astype(int).T), tuple(counts))
-    order = np.argsort(keys, kind="stable")
-    yield from np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+    cells = (places - low) / extents * counts
+    groups = np.ravel_multi_index(tuple(cells[:, 2:].astype(int).T), tuple(counts[2:]))
+    cells = (cells[:, :2] - 0.5).clip(0, counts[:2] - 1)
+    for group in np.unique(groups):
+        in_group = np.flatnonzero(groups == group)
+        for row in range(counts[0]):
+            in_row = in_group[np.abs(cells[in_group, 0] - row) < 1]
+            along = cells[in_row, 1]
+            for column in range(counts[1]):
+                if len(members := in_row[np.abs(along - column) < 1]):
+                    x, y = 1 - np.abs(cells[members] - [row, column]).T
+                    centre = low[:2] + (np.array([row, column]) + 0.5) * extents[:2] / counts[:2]
+                    xs, ys, zs = middles[members].T
+                    centre = centre.clip([xs.min(), ys.min()], [xs.max(), ys.max()])
+                    yield np.array([*centre, zs.mean()]), members, x * y
 
 
 @lru_cache(maxsize=64)

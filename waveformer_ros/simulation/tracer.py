@@ -8,7 +8,7 @@ import numpy as np
 
 from waveformer_ros.simulation import bounces
 from waveformer_ros.simulation.bodies import Body
-from waveformer_ros.simulation.bounces import COSINES, MEDIUM, PLANE, RAY, TUBE
+from waveformer_ros.simulation.bounces import BODIES, COSINES, MEDIUM, PLANE, RAY, TUBE
 from waveformer_ros.simulation.facets import CLEARANCE, FACET, facets_of, ray_caster
 from waveformer_ros.simulation.materials import Laminate, Makeup
 from waveformer_ros.simulation.scatterers import PITCH, SPECKLE
@@ -16,9 +16,12 @@ from waveformer_ros.simulation.scenes import Rng
 
 SPACING, WIDEST = 0.4, 0.6
 """Wavelengths between the rays that are aimed at bodies: at their tops, and at most at their feet."""
-SEAM_SPACING = 1.5
-"""Wavelengths between those aimed at a carton. Corners of flat faces send a wave straight back, so few will do."""
-BOUNCES = 6
+FINEST, FEWEST_RAYS = 0.2, 4000
+"""Small bodies are mostly edge and take little time, so their rays are closer, down to so many wavelengths."""
+WALL_SPACING = np.array([1.5, 2.5])
+"""Wavelengths between the rays along a wall, and up it. Its corners send a wave straight back, so few will do."""
+BOUNCES = 5
+"""Enough to pass through a solid, off the floor under it, and back."""
 SHELLS = 4
 """A last leg passes through at most this many thin walls of bodies."""
 OPEN_SHEET = 0.0015
@@ -51,12 +54,11 @@ class Plane:
 
 
 class LaunchGrid(NamedTuple):
-    """Points of a level grid, at which rays are aimed."""
+    """What rays are aimed at."""
 
-    x: np.ndarray
-    y: np.ndarray
-    z: float
-    spacing: float
+    points: np.ndarray  # (N, 3)
+    steps: np.ndarray  # (2, 3) from a point to its neighbours
+    wall: int = BODIES  # the number of the plane that they lie on
 
 
 class Tracer:
@@ -80,6 +82,9 @@ class Tracer:
 
         self._hulls = [body.vertices[np.unique((body.vertices @ _SKY).argmax(0))] for body in bodies]
         self._walls = [plane for plane in planes if plane.role == "wall"]
+        self._wall_grids = [_grid_on(plane, n, wavelength) for n, plane in enumerate(planes) if plane.role == "wall"]
+        plan = sum(body.size[:2].prod() for body in bodies)
+        self._spacing = np.clip(np.sqrt(plan / FEWEST_RAYS), FINEST * wavelength, SPACING * wavelength)
         self._floor = next((plane for plane in planes if plane.role == "floor"), None)
 
     @property
@@ -89,22 +94,18 @@ class Tracer:
 
     def tubes(self, transmitter: np.ndarray, receiver: np.ndarray) -> np.ndarray:
         """TUBE records of all paths but those that reflect once from a plane and meet nothing else."""
-        found = []
-        if self._hulls:
-            level = float(np.mean([hull[:, 2].max() for hull in self._hulls]))
-            foot = min(hull[:, 2].min() for hull in self._hulls)
-            spacing = min(SPACING, WIDEST * (transmitter[2] - level) / (transmitter[2] - foot))
-            grid = _grid_over(self._views_of_bodies(transmitter), transmitter, level, spacing * self._wavelength)
-            found += self._trace(transmitter, receiver, grid, seams=False)
-        if self._walls and self._floor:
-            views = [[np.vstack([wall.corners, self._floor.mirrored(wall.corners)])] for wall in self._walls]
-            grid = _grid_over(views, transmitter, self._floor.centre[2], SEAM_SPACING * self._wavelength)
-            found += self._trace(transmitter, receiver, grid, seams=True)
-        traced = self._received(np.concatenate([np.empty(0, TUBE), *found]), legs=1)
-        return np.concatenate([traced, self._received(self._speckle(transmitter, receiver), legs=2)])
+        grids = [self._grid_over_bodies(transmitter)] if self._hulls else []
+        found = self._trace(transmitter, receiver, grids + self._wall_grids)
+        speckle = self._speckle(transmitter, receiver)
+        # As plain bytes, records are joined several times as fast.
+        tubes = np.concatenate([*found, speckle.view(np.uint8)]).view(TUBE)
+        traced, speckle = np.split(tubes, [len(tubes) - len(speckle)])
+        self._receive(traced, legs=1)
+        self._receive(speckle, legs=2)
+        return tubes
 
-    def _views_of_bodies(self, source: np.ndarray) -> list[list[np.ndarray]]:
-        """Each body directly, in the floor, and in each wall. A view is what lies in front of all of its outlines."""
+    def _grid_over_bodies(self, source: np.ndarray) -> LaunchGrid:
+        """Each body is seen directly, in the floor, and in each wall. The grid is level with their tops."""
         views = [[hull] for hull in self._hulls]
         for hull in self._hulls:
             if self._floor:
@@ -112,11 +113,16 @@ class Tracer:
             for wall in self._walls:
                 if wall.height_of(source) * wall.height_of(hull.mean(0)) > 0:
                     views.append([wall.mirrored(hull), wall.corners])
-        return views
+        level = float(np.mean([hull[:, 2].max() for hull in self._hulls]))
+        foot = min(hull[:, 2].min() for hull in self._hulls)
+        spacing = min(self._spacing, WIDEST * self._wavelength * (source[2] - level) / (source[2] - foot))
+        return _grid_over(views, source, level, spacing)
 
-    def _trace(self, source: np.ndarray, receiver: np.ndarray, grid: LaunchGrid, seams: bool) -> list[np.ndarray]:
-        rays, found = self._buffer(0, len(grid.x))[: len(grid.x)], []
-        bounces.launch(rays, tuple(source), *grid)
+    def _trace(self, source: np.ndarray, receiver: np.ndarray, grids: list[LaunchGrid]) -> list[np.ndarray]:
+        starts = np.cumsum([0] + [len(grid.points) for grid in grids])
+        rays, found = self._buffer(0, starts[-1])[: starts[-1]], []
+        for start, grid in zip(starts, grids, strict=False):
+            bounces.launch(rays[start:], tuple(source), *grid)
         k, most = 2 * np.pi / self._wavelength, len(self._scene[1]) + 3
         for generation in range(1, BOUNCES + 1):
             if not len(rays):
@@ -124,9 +130,9 @@ class Tracer:
             cast = self._caster.run(rays["origin"], rays["direction"], output=1)
             children, tubes = self._buffer(generation % 2, most * len(rays)), self._buffer("tubes", most * len(rays))
             casts = cast["primID"], cast["tfar"], cast["u"], cast["v"]
-            born, sent = bounces.bounce(rays, casts, self._scene, tuple(receiver), k, seams, children, tubes)
+            born, sent = bounces.bounce(rays, casts, self._scene, tuple(receiver), k, children, tubes)
             rays = children[:born]
-            found.append(tubes[:sent].copy())
+            found.append(tubes[:sent].view(np.uint8).copy())
         return found
 
     def _buffer(self, name: int | str, count: int) -> np.ndarray:
@@ -148,8 +154,8 @@ class Tracer:
         tubes["origin"], tubes["direction"], tubes["launch"] = points, last / back[:, None], first[:, :2] / out[:, None]
         return tubes
 
-    def _received(self, tubes: np.ndarray, legs: int) -> np.ndarray:
-        """The tubes, weakened or silenced by all that lies between them and the receiver."""
+    def _receive(self, tubes: np.ndarray, legs: int) -> None:
+        """Weaken or silence the tubes by all that lies between them and the receiver."""
         bounces.pass_planes(tubes, self._scene[1], self._scene[2], legs)
         for _ in range(SHELLS + 1):
             if not len(chosen := np.flatnonzero(tubes["passing"])):
@@ -157,7 +163,6 @@ class Tracer:
             cast = self._caster.run(tubes["origin"][chosen], tubes["direction"][chosen], output=1)
             bounces.pass_bodies(tubes, chosen, cast["primID"], cast["tfar"], self._scene, legs)
         tubes["amplitude"][tubes["passing"] > 0] = 0
-        return tubes
 
 
 def _media(laminates: Sequence[Laminate], wavelength: float) -> np.ndarray:
@@ -195,21 +200,33 @@ def _texture(
     return (points + CLEARANCE * normals)[rough], normals[rough], amplitudes[rough]
 
 
+def _grid_on(wall: Plane, number: int, wavelength: float) -> LaunchGrid:
+    """Cells that fill the wall exactly, so that its edges are as sharp from one tile as from the next."""
+    counts = np.ceil(wall.size / (WALL_SPACING * wavelength)).astype(int)
+    steps = wall.axes[:2] * (wall.size / counts)[:, None]
+    return LaunchGrid(wall.centre + (np.indices(counts).reshape(2, -1).T - (counts - 1) / 2) @ steps, steps, number)
+
+
 def _grid_over(views: list[list[np.ndarray]], source: np.ndarray, level: float, spacing: float) -> LaunchGrid:
-    """The points of a fixed grid at z = `level` through which the source sees any of the views."""
+    """The points of a fixed grid at z = `level` through which the source sees any of the views.
+
+    A view is what lies in front of all of its outlines, each of which is the convex hull of some points.
+    """
+    steps = spacing * np.eye(2, 3)
 
     def reach(points: np.ndarray) -> np.ndarray:
         """How far the outline reaches in each direction of the compass, in cells."""
-        offsets = points - source
-        return ((source[:2] + offsets[:, :2] * ((level - source[2]) / offsets[:, 2:])) @ _COMPASS).max(0) / spacing + 1
+        x, y, z = (points - source).T
+        seen = (_COMPASS.T @ np.array([x / -z, y / -z])).max(1)
+        return (source[:2] @ _COMPASS + (source[2] - level) * seen) / spacing + 1
 
     reaches = np.array([np.min([reach(points) for points in view], axis=0) for view in views])
     left, right = (reaches[:, pair].mean(1).max() / _COMPASS[0, 0] for pair in ([15, 16], [0, 31]))
     rows = np.arange(np.floor(-left), right)
-    limits = (reaches[:, None] - rows[:, None] * _COMPASS[0]) / _COMPASS[1]
-    first, last = np.ceil(limits[..., 16:].max(2)), np.floor(limits[..., :16].min(2))
+    limits = (reaches[..., None] - np.outer(_COMPASS[0], rows)) / _COMPASS[1, :, None]
+    first, last = np.ceil(limits[:, 16:].max(1)).astype(np.int32), np.floor(limits[:, :16].min(1)).astype(np.int32)
     if not (crossed := first <= last).any():
-        return LaunchGrid(np.empty(0), np.empty(0), level, spacing)
-    columns = np.arange(first[crossed].min(), last[crossed].max() + 1)
+        return LaunchGrid(np.empty((0, 3)), steps)
+    columns = np.arange(first[crossed].min(), last[crossed].max() + 1, dtype=np.int32)
     row, column = np.nonzero(((first[..., None] <= columns) & (columns <= last[..., None])).any(0))
-    return LaunchGrid(rows[row] * spacing, columns[column] * spacing, level, spacing)
+    return LaunchGrid(np.c_[rows[row] * spacing, columns[column] * spacing, np.full(len(row), level)], steps)
