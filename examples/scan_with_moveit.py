@@ -20,7 +20,7 @@ from std_srvs.srv import Trigger
 
 from waveformer_ros.action import Scan
 from waveformer_ros.nodes.conversions import to_pose
-from waveformer_ros.radar.pose_tables import read_poses
+from waveformer_ros.readers.pose_tables import read_poses
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("waypoints", type=Path)

@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
             made, clouds = run_trial(trial, arguments.rows or ready, weights, arguments.grasps)
             records += made
             if len(clouds["truth"]):
-                pictures[f"{trial.suite} {trial.name}"] = {
+                pictures[f"{trial.suite}\n{trial.name}"] = {
                     row: c[:: 1 + len(c) // 4000].copy() for row, c in clouds.items()
                 }
         scratch.mkdir()

@@ -112,7 +112,7 @@ def write_contact_sheet(path: Path, scenes: dict[str, dict[str, np.ndarray]]) ->
     for column, (name, clouds) in zip(figure.subplots(len(rows), len(shown), squeeze=False).T, shown, strict=True):
         truth = clouds["truth"]
         middle, reach = (truth.min(0) + truth.max(0)) / 2, 0.7 * np.ptp(truth, axis=0).max()
-        column[0].set_title(name[-22:], fontsize=7, parse_math=False)
+        column[0].set_title("\n".join(line[-22:] for line in name.splitlines()), fontsize=7, parse_math=False)
         for axes, row in zip(column, rows, strict=True):
             cloud = clouds.get(row, np.empty((0, 3)))
             cloud = cloud[np.argsort(cloud @ view[:, 2])]
