@@ -79,7 +79,7 @@ def plate_integral(tx, offset, beam):
 def test_a_plate_gives_the_physical_optics_integral(offset, beam, wave):
     tx = LINE - np.array(offset) / 2 + np.outer(wave * np.sin(np.arange(len(LINE))), [0.1, -0.1, 1])
     signal = heard(alone(box([0.06, 0.06, 0.002], [0, 0, -0.401])), tx, offset, beam)
-    assert mismatch(signal, plate_integral(tx, np.array(offset), beam)) < 0.06
+    assert mismatch(signal, plate_integral(tx, np.array(offset), beam)) < 0.03
 
 
 @pytest.mark.parametrize(("heading", "sign"), [(0, 1), (90, -1), (45, 0)])
@@ -109,7 +109,7 @@ def test_a_sphere_echoes_as_mies_series_says(index, limit):
 
 
 def test_a_plastic_ball_is_a_lens():
-    """Rays miss the waves that creep round the ball, so its far side echoes a quarter less than the series says."""
+    """Rays miss the waves that creep round the ball, so its far side echoes a sixth less than the series says."""
     signal = heard(alone(sphere(0.03, -20), Laminate(1.6 + 0.003j)), ABOVE, sweep=WIDE)[0]
     series = mie(0.03, 1.6 + 0.003j, WIDE, 20)
     top, far_side = 20 - 0.03, 20 - 0.03 + 1.6 * 0.06

@@ -77,7 +77,8 @@ class Parcel(Carton):
 
     @property
     def lid(self) -> Sheet | None:
-        return replace(self.floor, height=self.floor.height + self.height) if self.closed else None
+        """The plane of the outer flaps' hinges. Their echo is among the `layers`."""
+        return Sheet(self.floor.height + self.height, 0.0, self.floor.slope) if self.closed else None
 
     def planes(self, table: Laminate) -> list[Plane]:
         axes, (length, width) = self.axes, self.size

@@ -1,6 +1,6 @@
 """Ray-traced echoes over a whole aperture, one tile at a time.
 
-Rays are traced once for each tile, and every channel in it reuses their paths with its own first and last legs.
+Rays are traced once for each tile, and every channel near it reuses their paths with its own first and last legs.
 A tile resolves few directions, so its tubes are first gathered by a cubic spline on to a coarse grid of directions,
 as in a non-uniform FFT. Each node then radiates to each channel as a point source, with the exact spherical phase.
 """
