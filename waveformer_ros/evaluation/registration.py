@@ -7,7 +7,7 @@ from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.transform import Rotation
 
 from waveformer_ros.evaluation.metrics import true_points
-from waveformer_ros.simulation.bodies import Body
+from waveformer_ros.simulation.bodies import Body, pointing_down
 
 _RESTS_APART = np.radians(35)  # the least angle between two starting directions of "down"
 _HEADINGS = Rotation.from_euler("z", np.radians(np.arange(0, 360, 30))[:, None]).as_matrix()
@@ -68,7 +68,7 @@ def _resting_rotations(surface: np.ndarray) -> list[np.ndarray]:
     facets = ConvexHull(surface - surface.mean(0)).equations
     normals, rotations = facets[np.argsort(-facets[:, 3]), :3], []
     while len(normals):
-        rotations.append(Rotation.align_vectors([0, 0, -1], normals[0])[0].as_matrix())
+        rotations.append(pointing_down(normals[0]).as_matrix())
         normals = normals[normals @ normals[0] < np.cos(_RESTS_APART)]
     return rotations
 

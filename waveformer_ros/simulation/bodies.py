@@ -62,6 +62,14 @@ def read_graspable(path: Path) -> Mesh:
     return vertices, faces
 
 
+def pointing_down(direction: np.ndarray) -> Rotation:
+    """The shortest rotation from a direction to -z. SciPy 1.12's align_vectors is wrong for one that points up."""
+    x, y, z = direction
+    aside = np.hypot(x, y)
+    axis = np.array([-y, x, 0]) / aside if aside else np.array([0, 1, 0])
+    return Rotation.from_rotvec(np.arctan2(aside, -z) * axis)
+
+
 def at_rest(mesh: Mesh, rng: np.random.Generator, name: str = "") -> Body:
     """Drop the mesh on z = 0 about the origin: a stable pose, as likely as a fall makes it, at a random heading."""
     vertices, faces = mesh
@@ -75,7 +83,7 @@ def at_rest(mesh: Mesh, rng: np.random.Generator, name: str = "") -> Body:
     fall = rng.normal(size=3)
     landing = np.argmax(normals @ fall / np.maximum(heights, 1e-9))
     rest = np.argmax(np.where(stable & (heights <= heights[landing]), normals @ normals[landing], -2))
-    upright = Rotation.align_vectors([0, 0, -1], normals[rest])[0]
+    upright = pointing_down(normals[rest])
     vertices = (Rotation.from_euler("z", rng.uniform(0, 2 * np.pi)) * upright).apply(vertices)
     low, high = vertices.min(0), vertices.max(0)
     return Body(vertices - [*(low[:2] + high[:2]) / 2, low[2]], faces, name)
