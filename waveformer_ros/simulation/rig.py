@@ -10,6 +10,7 @@ from waveformer_ros.capture import Batch, Capture, Sweep
 from waveformer_ros.readers import mito
 from waveformer_ros.sar.ranges import phasor, wavenumbers
 from waveformer_ros.simulation.antenna import Beam
+from waveformer_ros.simulation.faults import USUAL, Faults
 from waveformer_ros.simulation.traced_echoes import echoes
 from waveformer_ros.simulation.traced_scenes import AnyScene
 
@@ -37,18 +38,23 @@ class Rig:
     wander: float = 0.0  # metres by which rows stray sideways, which they know of too
     tilt: float = 0.0  # radians by which the raster is turned about y, over a level scene
     delay: float = 0.0  # seconds by which the radar's stamps are late
+    faults: Faults = USUAL
+    receivers_along: bool = False  # whether they lie along the rows, as on many rails, and not across them
     rotation: np.ndarray = field(default_factory=lambda: np.eye(3))  # from the scene's frame to the poses' frame
 
     @property
     def rx_offsets(self) -> np.ndarray:
-        return self._tilted(mito.receiver_offsets("x") * self.sweep.wavelength / mito.SWEEP.wavelength)
+        return self._tilted(mito.receiver_offsets("y" if self.receivers_along else "x") * self.sweep.wavelength / mito.SWEEP.wavelength)
 
     def _tilted(self, vectors: np.ndarray) -> np.ndarray:
         return Rotation.from_euler("y", self.tilt).apply(vectors)
 
+    @property
+    def row_places(self) -> np.ndarray:
+        return np.arange(-self.aperture[0] / 2, self.aperture[0] / 2, self.row_step * self.sweep.wavelength)
+
     def path(self) -> np.ndarray:
-        width, length = self.aperture
-        across = np.arange(-width / 2, width / 2, self.row_step * self.sweep.wavelength)
+        across, length = self.row_places, self.aperture[1]
         along = np.arange(-length / 2, length / 2, self.frame_step)
         y = np.concatenate([along[:: -1 if row % 2 else 1] for row in range(len(across))])
         x = np.repeat(across, len(along))
@@ -65,10 +71,17 @@ def simulate(scene: AnyScene, rig: Rig | None = None, seed: int = 0) -> Capture:
     drift = np.stack([np.interp(np.arange(len(path)), knots, rng.normal(size=len(knots))) for _ in range(3)], axis=1)
     truth = np.stack([np.interp(stamps - rig.delay, stamps, axis) for axis in path.T], axis=1)
     truth += rig.pose_error * (drift + rng.normal(size=path.shape)) / np.sqrt(2)
+    faults, rows = rig.faults, np.arange(len(path)) * len(rig.row_places) // len(path)
+    fault_rng = np.random.default_rng([seed, 1])  # so that the faults change neither the speckle nor the noise
+    truth += faults.path_errors(rows, FRAME_PERIOD, fault_rng)
     signals = echoes(scene, rig.sweep, truth, rig.rx_offsets, rng, rig.beam)
+    signals = faults.heard(signals, k, rig.sweep.path_bias, rows, fault_rng)
     signals *= np.exp(rig.mismatch * rng.normal(size=(4, 1, 2)) @ [0.08, 0.15j]).astype(np.complex64)
     leak = k * (rig.sweep.path_bias / 2 + rng.uniform(-0.02, 0.02, (4, 1))) + rng.uniform(0, 7, (4, 1))
     signals += rig.leakage * phasor(leak)
+    signals *= faults.response(*signals.shape[1:], fault_rng)
+    if faults.iq_image:
+        signals += faults.iq_image * signals.conj()
     deviation = np.float32(NOISE * rig.noise * np.sqrt(len(k) / 32 / 2))
     for part in np.array_split(signals, 32):
         part += (deviation * rng.standard_normal((*part.shape, 2), np.float32)).view(np.complex64)[..., 0]
@@ -77,8 +90,9 @@ def simulate(scene: AnyScene, rig: Rig | None = None, seed: int = 0) -> Capture:
     depths = (scene.support - rng.uniform(0.02, 0.06), min(scene.support + 0.25, -0.06))
     corners = np.array(list(itertools.product((-half[0], half[0]), (-half[1], half[1]), depths))) @ rig.rotation.T
     x0, x1, y0, y1, z0, z1 = np.stack([corners.min(0), corners.max(0)], axis=1).ravel().tolist()
-    batch = Batch(signals, path @ rig.rotation.T, rig.rx_offsets @ rig.rotation.T, stamps, -rig.rotation[:, 2])
-    return Capture.of(rig.sweep, batch, (x0, x1, y0, y1, z0, z1))
+    stated, offsets = path * [faults.row_scale, 1, 1], rig.rx_offsets * (-1 if faults.reversed_receivers else 1)
+    batch = Batch(signals, stated @ rig.rotation.T, offsets @ rig.rotation.T, stamps, -rig.rotation[:, 2])
+    return Capture.of(replace(rig.sweep, path_bias=rig.sweep.path_bias + faults.bias_error), batch, (x0, x1, y0, y1, z0, z1))
 
 
 def placed_as_mito(capture: Capture) -> tuple[Capture, np.ndarray]:

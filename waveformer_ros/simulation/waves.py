@@ -19,6 +19,8 @@ from waveformer_ros.simulation.scenes import Rng, Scene, Sheet
 STEEPEST = 0.77
 """The sine of the steepest simulated wave, 50 degrees."""
 SLAB = 0.0033
+LEVEL = 0.0004
+"""Antennas this near in height share a plane, which leaves the steepest wave a quarter of a radian off at most."""
 DEEPEST = 0.42
 """Sources further than this below the highest are left out."""
 
@@ -136,12 +138,12 @@ def _radiate(sources: Scatterers, k: np.ndarray, middles: np.ndarray, beam: Beam
         spectrum *= (torch.pi / 2 * (((along / waves.kz_grid).abs() - limit) / 0.15).clamp(0, 1)).cos() ** 2
 
     lift = middles[:, 2] - plane
-    level = np.rint(lift / 0.0015).astype(int)
+    level = np.rint(lift / LEVEL).astype(int)
     plan, signals = transform(2, shape, len(k)), np.empty((len(k), len(middles)), np.complex64)
     for step in np.unique(level):
         here = np.flatnonzero(level == step)
         plan.setpts(*angles(middles[here, :2] - first * PITCH, period))
-        raised = spectrum * turn((waves.kz_grid - k.mean()) * step * 0.0015) if step else spectrum
+        raised = spectrum * turn((waves.kz_grid - k.mean()) * step * LEVEL) if step else spectrum
         signals[:, here] = plan.execute(raised.numpy())
     return signals * phasor(np.outer(k, lift))
 
