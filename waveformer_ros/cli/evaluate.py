@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", type=Path, metavar="MESHES|MITO|MANIFEST.csv", help="meshes are in metres")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER", help="a new one")
     parser.add_argument("--scenes", nargs="+", default=["cover"], metavar="SUITE", help="see docs/results.md")
+    parser.add_argument("--rig", nargs="+", default=["usual"], help="usual, perfect, or one from docs/simulator.md")
     parser.add_argument("--rows", nargs="+", metavar="ROW", help="methods (default: all that have weights)")
     parser.add_argument(
         "--weights",
@@ -67,7 +68,10 @@ def run(arguments: argparse.Namespace) -> None:
         meshes, skipped = trials.graspable_meshes(
             arguments.source, arguments.held_out, arguments.exclude, arguments.limit
         )
-        chosen, title = list(trials.simulated(meshes, arguments.scenes, arguments.seed)), "Simulated scans."
+        chosen, title = (
+            list(trials.simulated(meshes, arguments.scenes, arguments.seed, arguments.rig)),
+            "Simulated scans.",
+        )
     else:
         chosen, title = trials.listed(arguments.source), "The manifest's captures."
     for reason in skipped:

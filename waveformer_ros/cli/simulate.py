@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--row-step", type=float, default=1.0, help="wavelengths")
     parser.add_argument("--noise", type=float, default=1.0, help="times the usual amplitude")
     parser.add_argument("--delay", type=float, default=0.0, help="seconds by which the radar's stamps are late")
+    parser.add_argument("--rig", default="usual", help="its faults: usual, perfect, or one from docs/simulator.md")
     parser.add_argument("--truth", type=Path, metavar="OUT.npz", help="also save the true mesh: vertices, faces")
     parser.add_argument("--seed", type=int, default=0)
 
@@ -45,6 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from waveformer_ros.readers import mito, npz
     from waveformer_ros.simulation import bodies, procedural, scenes
+    from waveformer_ros.simulation.faults import rig_named
     from waveformer_ros.simulation.rig import THIN_SWEEP, Rig, placed_as_mito, simulate
     from waveformer_ros.simulation.traced_scenes import random_scene
 
@@ -62,6 +64,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.row_step,
         noise=arguments.noise,
         delay=arguments.delay,
+        faults=rig_named(arguments.rig),
     )
     capture, shift = simulate(scene, rig, arguments.seed), np.zeros(3)
     if as_npz:

@@ -1,5 +1,6 @@
 """Scans with known answers: simulated ones of a folder's meshes, or real ones from a manifest."""
 
+import itertools
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from waveformer_ros.readers.formats import open_capture
 from waveformer_ros.sar.aperture import aperture_of
 from waveformer_ros.sar.range_gate import GatedScan
 from waveformer_ros.simulation.bodies import Body, at_rest, is_small, mesh_files, read_graspable, training_files
+from waveformer_ros.simulation.faults import Faults, rig_named
 from waveformer_ros.simulation.procedural import Mesh
 from waveformer_ros.simulation.rig import Rig, simulate
 from waveformer_ros.simulation.scenes import log_uniform
@@ -27,6 +29,7 @@ T = TypeVar("T")
 
 SUITES: dict[str, tuple[str, dict[str, Any]]] = {
     "cover": ("cover", {}),
+    "bare": ("bare", {}),
     "box": ("box", {}),
     "carton": ("carton", {}),
     "open": ("open", {}),
@@ -93,13 +96,16 @@ def evenly_spread(items: Sequence[T], limit: int | None) -> list[T]:
     return [items[number] for number in numbers]
 
 
-def simulated(meshes: dict[str, Mesh], suites: Sequence[str], seed: int) -> Iterator[Trial]:
-    for suite in suites:
-        for name in meshes:
-            yield Trial(suite, name, partial(_simulate, meshes, name, suite, seed))
+def simulated(
+    meshes: dict[str, Mesh], suites: Sequence[str], seed: int, rigs: Sequence[str] = ("usual",)
+) -> Iterator[Trial]:
+    """Every rig scans the same scenes."""
+    for suite, rig, name in itertools.product(suites, rigs, meshes):
+        label = suite if rig == "usual" else f"{suite}, {rig} rig"
+        yield Trial(label, name, partial(_simulate, meshes, name, suite, seed, rig_named(rig)))
 
 
-def _simulate(meshes: dict[str, Mesh], name: str, suite: str, seed: int) -> tuple[Capture, Truth]:
+def _simulate(meshes: dict[str, Mesh], name: str, suite: str, seed: int, faults: Faults) -> tuple[Capture, Truth]:
     rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
     setting, changes = SUITES[suite]
     rig, support = Rig(**changes), -rng.uniform(0.40, 0.48)
@@ -118,7 +124,7 @@ def _simulate(meshes: dict[str, Mesh], name: str, suite: str, seed: int) -> tupl
     scene = random_scene(bodies, setting, support, rng)
     truth = tuple(replace(body, vertices=body.vertices @ rig.rotation.T) for body in scene.objects)
     height = None if suite == "side" or not truth else min(body.vertices[:, 2].min() for body in truth)
-    capture = simulate(scene, rig, int(rng.integers(2**31)))
+    capture = simulate(scene, replace(rig, faults=faults), int(rng.integers(2**31)))
     return replace(capture, volume=None) if suite == "no-volume" else capture, Truth(truth, height, scene)
 
 

@@ -1,10 +1,12 @@
-"""The demo's closed box, scanned along a planned raster with a real radar's chirps."""
+"""The demo's closed box, scanned along a planned raster with a real radar's chirps and the usual rig's faults."""
 
 import numpy as np
 
 from waveformer_ros.capture import DOWN, Batch, Capture
 from waveformer_ros.errors import InputError
 from waveformer_ros.sar.planning import HEIGHT, plan_raster, top_speed
+from waveformer_ros.sar.ranges import wavenumbers
+from waveformer_ros.simulation.faults import USUAL
 from waveformer_ros.simulation.rig import NOISE
 from waveformer_ros.simulation.scenes import demo_scene
 from waveformer_ros.simulation.waves import echoes
@@ -30,7 +32,11 @@ def simulated_scan(chirps: Chirps | None = None, seed: int = 0, row_step: float 
     tx, rx = (offsets @ axes.T for offsets in chirps.antenna_offsets(np.arange(count)))
     tx += raster.poses.positions_at(stamps)
     rng = np.random.default_rng(seed)
-    signals = echoes(demo_scene(seed), chirps.sweep, tx, rx, rng)
+    rows = np.searchsorted(raster.times[2::2], stamps)
+    errors = USUAL.path_errors(rows, stamps[-1] / (count - 1), fault_rng := np.random.default_rng([seed, 1]))
+    signals = echoes(demo_scene(seed), chirps.sweep, tx + errors, rx, rng)
+    signals = USUAL.heard(signals, wavenumbers(chirps.sweep), chirps.sweep.path_bias, rows, fault_rng)
+    signals *= USUAL.response(len(chirps.receivers), chirps.samples, fault_rng)
     for part in np.array_split(signals, 32):
         noise = rng.standard_normal((*part.shape, 2), np.float32).view(np.complex64)[..., 0]
         part += NOISE * (chirps.samples / 64) ** 0.5 * noise

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import signal
 
+from waveformer_ros.errors import InputError
 from waveformer_ros.sar.ranges import phasor
 from waveformer_ros.simulation.scenes import Rng
 
@@ -12,6 +13,8 @@ RESONANCES = (6.0, 20.0)
 """Hertz: the range of an arm's first structural resonance."""
 QUALITY = 10
 """That resonance's frequency over its bandwidth."""
+PLATE = 0.34
+"""Metres. A real plate that far away gave multiples of 0.2 to 0.5."""
 FIXED_RANGES = (0.1, 0.15)
 """Where a bracket or a gripper beside the radar echoes."""
 
@@ -30,7 +33,7 @@ class Faults:
     reversed_receivers: bool = False  # the radar frame is stated half a turn about the boresight from the true one
     dead_receiver: int | None = None
     fixed_echo: float = 0.0  # one that travels with the radar, over the RMS of the scene's
-    multiples: float = 0.0  # the second bounce between the radar and the strongest echo, over that echo
+    multiples: float = 0.0  # the second bounce between the radar and a metal plate at PLATE, over the first
     iq_image: float = 0.0  # the mirror image of the spectrum, over the signal
 
     def times(self, factor: float) -> "Faults":
@@ -42,7 +45,7 @@ class Faults:
         """(N, 3) for frames `period` seconds apart in these rows, which run along y."""
         errors = np.zeros((len(rows), 3))
         errors[:, 1] = self.row_slide * rng.normal(size=rows[-1] + 1)[rows]
-        frequency = rng.uniform(*RESONANCES)
+        frequency = min(rng.uniform(*RESONANCES), 0.1 / period)
         resonance = signal.iirpeak(frequency, QUALITY, 1 / period)
         settling = int(QUALITY / frequency / period)
         shaking = signal.lfilter(resonance[0][:1], resonance[1], rng.normal(size=settling + len(rows)))[settling:]
@@ -54,7 +57,7 @@ class Faults:
         delay, some = phasor(k * bias / 2), echoes[::7]
         phases, fixed_range = self.row_phase * rng.normal(size=rows[-1] + 1), rng.uniform(*FIXED_RANGES)
         if self.multiples:  # each further bounce is the same round trip again
-            again = echoes * (delay.conj() * np.float32(self.multiples / np.abs(some).mean((1, 2)).max()))
+            again = echoes * (delay.conj() * np.float32(self.multiples * PLATE))
             echoes = echoes * (1 + again + again**2)
         if self.row_phase:
             echoes = echoes * phasor(phases)[rows, None, None]
@@ -76,3 +79,23 @@ class Faults:
 PERFECT = Faults()
 USUAL = Faults(droop=11, vibration=0.0005, alternation=0.0002, row_phase=np.radians(8), row_slide=0.001)
 """The droop and the rows are those of a real scan. The arm's vibration and alternation are assumed."""
+RIGS = {
+    "usual": USUAL,
+    "perfect": PERFECT,
+    "twice": USUAL.times(2),
+    "no-bias": replace(USUAL, bias_error=-0.15),
+    "short-bias": replace(USUAL, bias_error=-0.05),
+    "long-bias": replace(USUAL, bias_error=0.05),
+    "row-step": replace(USUAL, row_scale=1.06),
+    "reversed": replace(USUAL, reversed_receivers=True),
+    "dead": replace(USUAL, dead_receiver=1),
+    "bracket": replace(USUAL, fixed_echo=1),
+    "multiples": replace(USUAL, multiples=0.35, iq_image=0.016),
+}
+"""By the names that `--rig` takes. After the first three, each is the usual rig with one fault more."""
+
+
+def rig_named(name: str) -> Faults:
+    if name not in RIGS:
+        raise InputError(f"--rig has {name!r}: use {', '.join(RIGS)}")
+    return RIGS[name]

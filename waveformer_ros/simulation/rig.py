@@ -44,7 +44,9 @@ class Rig:
 
     @property
     def rx_offsets(self) -> np.ndarray:
-        return self._tilted(mito.receiver_offsets("y" if self.receivers_along else "x") * self.sweep.wavelength / mito.SWEEP.wavelength)
+        return self._tilted(
+            mito.receiver_offsets("y" if self.receivers_along else "x") * self.sweep.wavelength / mito.SWEEP.wavelength
+        )
 
     def _tilted(self, vectors: np.ndarray) -> np.ndarray:
         return Rotation.from_euler("y", self.tilt).apply(vectors)
@@ -79,7 +81,7 @@ def simulate(scene: AnyScene, rig: Rig | None = None, seed: int = 0) -> Capture:
     signals *= np.exp(rig.mismatch * rng.normal(size=(4, 1, 2)) @ [0.08, 0.15j]).astype(np.complex64)
     leak = k * (rig.sweep.path_bias / 2 + rng.uniform(-0.02, 0.02, (4, 1))) + rng.uniform(0, 7, (4, 1))
     signals += rig.leakage * phasor(leak)
-    signals *= faults.response(*signals.shape[1:], fault_rng)
+    signals *= faults.response(signals.shape[1], len(k), fault_rng)
     if faults.iq_image:
         signals += faults.iq_image * signals.conj()
     deviation = np.float32(NOISE * rig.noise * np.sqrt(len(k) / 32 / 2))
@@ -92,7 +94,9 @@ def simulate(scene: AnyScene, rig: Rig | None = None, seed: int = 0) -> Capture:
     x0, x1, y0, y1, z0, z1 = np.stack([corners.min(0), corners.max(0)], axis=1).ravel().tolist()
     stated, offsets = path * [faults.row_scale, 1, 1], rig.rx_offsets * (-1 if faults.reversed_receivers else 1)
     batch = Batch(signals, stated @ rig.rotation.T, offsets @ rig.rotation.T, stamps, -rig.rotation[:, 2])
-    return Capture.of(replace(rig.sweep, path_bias=rig.sweep.path_bias + faults.bias_error), batch, (x0, x1, y0, y1, z0, z1))
+    return Capture.of(
+        replace(rig.sweep, path_bias=rig.sweep.path_bias + faults.bias_error), batch, (x0, x1, y0, y1, z0, z1)
+    )
 
 
 def placed_as_mito(capture: Capture) -> tuple[Capture, np.ndarray]:
