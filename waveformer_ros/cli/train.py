@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 SCENES = {"default": 4000, "paper": 12_000, "camera": 12_000, "concatenating": 12_000}  # by network, unless told
 MAX_SCENES = 10_000_000
 MINUTES = 60
+LEARNING_RATE, FINE_TUNING_RATE = 2e-3, 5e-4
+"""The peak rates. The lower keeps what the starting weights learnt from scenes that this run does not have."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,6 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
         seed=arguments.seed,
         device=arguments.device,
         work=work,
+        learning_rate=FINE_TUNING_RATE if start else LEARNING_RATE,
         metadata={"network": arguments.network, "meshes": meshes, "scenes": scenes, "start": origin},
     )
     if first:
