@@ -15,7 +15,10 @@ __all__ = ["PoinTr", "complete"]
 
 POINTS = 8192
 MEASURED_WITHIN = 0.003
-STRAY = 4  # times the usual gap between points
+SPARE = 1.25
+"""Times as many are made, as strays are dropped."""
+STRAY = 3
+"""Times the usual gap between points."""
 
 
 def complete(network: PoinTr, surfaces: Sequence[Surface]) -> list[Candidate]:
@@ -34,17 +37,21 @@ def completed_clouds(network: PoinTr, surfaces: Sequence[Surface]) -> list[np.nd
     rng, device = np.random.default_rng(0), network.error.device
     rows = [np.resize(rng.permutation(np.hstack([s.points, s.normals])), (INPUT_POINTS, 6)) for s in surfaces]
     _, patches = network(*torch.tensor(np.array(rows), dtype=torch.float32, device=device).split(3, dim=2))
-    side = int(np.ceil(np.sqrt(POINTS / patches.shape[1])))
-    clouds = fold(patches, lattice(side).to(device)).flatten(1, 2).cpu().numpy()
+    side = int(np.ceil(np.sqrt(SPARE * POINTS / patches.shape[1])))
+    clouds = [_without_strays(cloud) for cloud in fold(patches, lattice(side).to(device)).flatten(1, 2).cpu().numpy()]
     if network.concatenate:
         return [np.vstack([cloud, s.points], dtype=np.float32) for cloud, s in zip(clouds, surfaces, strict=True)]
-    return list(clouds)
+    return clouds
+
+
+def _without_strays(points: np.ndarray) -> np.ndarray:
+    """A network that is unsure of the depth scatters a few points far below, which a planner would avoid."""
+    gaps = KDTree(points).query(points, [8])[0][:, 0]
+    return points[gaps <= max(STRAY * np.median(gaps), np.sort(gaps)[POINTS - 1])]
 
 
 def _shape(points: np.ndarray, surface: Surface, error: np.ndarray) -> Shape:
-    # A network that is unsure of the depth scatters a few points far below. They would pull spikes out of the mesh.
-    gaps = KDTree(points).query(points, [8])[0][:, 0]
-    vertices, faces = enclose(points[gaps <= STRAY * np.median(gaps)])
+    vertices, faces = enclose(points)
     reach, _ = KDTree(surface.points).query(points)
     return Shape(
         points=points,
