@@ -14,3 +14,5 @@ float64 coverage          # the share of the aperture that is sampled densely en
 float64 contrast_db       # the strongest object's echo over the background
 float64 delay             # by which the radar's stamps were late
 string[] notes
+string[] corrections      # the faults of the rig that calibration found, and corrected
+Check[] checks

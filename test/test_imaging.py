@@ -84,7 +84,7 @@ def test_migration_agrees_with_backprojection(rig, points, volume):
     assert coherence(direct, image.values[some].ravel()) > 0.99
 
 
-@pytest.mark.parametrize("changes", [{"ripple": 0.01}, {"tilt": 0.15}, {"wander": 0.002}, {"row_step": 2}])
+@pytest.mark.parametrize("changes", [{"ripple": 0.01}, {"tilt": 0.3}, {"wander": 0.002}, {"row_step": 2}])
 def test_points_focus_on_any_path(changes):
     image = pipeline.image(GatedScan.of(heard(POINTS, replace(RIG, **changes))))
     assert all((np.abs(miss(image, point)) < [0.0015, 0.0015, 0.005]).all() for point in POINTS)
@@ -95,7 +95,7 @@ def test_points_focus_from_the_side():
     batch = capture.whole()
     batch = replace(batch, tx_positions=turn.apply(batch.tx_positions), rx_offsets=turn.apply(batch.rx_offsets))
     image = pipeline.image(GatedScan.of(Capture.of(capture.sweep, batch, (-0.06, 0.06, 0.27, 0.37, -0.06, 0.06))))
-    assert all((np.abs(miss(image, point)) < [0.0015, 0.0061, 0.0015]).all() for point in turn.apply(POINTS))
+    assert all((np.abs(miss(image, point)) < [0.0015, 0.005, 0.0015]).all() for point in turn.apply(POINTS))
 
 
 def test_the_ghosts_of_sparse_rows_are_cancelled():
@@ -127,7 +127,7 @@ def test_batch_boundaries_do_not_change_a_scan():
     whole.add(capture.whole())
     for start in range(0, capture.frames, 37):
         cut.add(capture.whole()[start : start + 37])
-    assert len(whole.thinned().key) < capture.frames / 3
+    assert len(whole.thinned().key) < capture.frames / 4
     np.testing.assert_allclose(cut.thinned().signals, whole.thinned().signals, atol=1e-4)
 
 

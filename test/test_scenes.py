@@ -12,7 +12,7 @@ from waveformer_ros.completion.features import extract_features
 from waveformer_ros.errors import InadequateScanError, InputError
 from waveformer_ros.evaluation.metrics import distances, score, true_points
 from waveformer_ros.pipeline import observe
-from waveformer_ros.quality.health import health_of
+from waveformer_ros.quality.answer import health_of
 from waveformer_ros.sar.range_gate import GatedScan
 from waveformer_ros.settings import Settings
 from waveformer_ros.simulation.bodies import Body
@@ -116,7 +116,7 @@ def test_a_dull_slab_is_found_by_its_shadow():
 def test_slanting_walls_between_sparse_rows_are_no_delay():
     for seed in range(3):
         capture = simulate(scene_of([], "carton", seed), replace(RIG, aperture=(0.36, 0.36), row_step=3))
-        assert observe(GatedScan.of(capture)).cleared.delay == 0
+        assert observe(GatedScan.of(capture)).cleared.findings.delay == 0
 
 
 @pytest.mark.parametrize("row_step", [1, 2])

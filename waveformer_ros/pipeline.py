@@ -3,21 +3,26 @@
 read -> calibrate -> remove clutter -> focus -> detect -> propose and complete -> verify -> select
 """
 
-from waveformer_ros.calibration.self_calibration import calibrate
+from dataclasses import replace
+from functools import partial
+
+from waveformer_ros.calibration.refocus import by_leakage, in_doubt
+from waveformer_ros.calibration.self_calibration import Calibrated, calibrate
 from waveformer_ros.capture import Capture
 from waveformer_ros.completion.checkpoints import device_named
 from waveformer_ros.completion.networks import complete, network_for
-from waveformer_ros.quality.focus import check_echoes, verify
-from waveformer_ros.quality.health import health_of
-from waveformer_ros.quality.sampling import check_aperture, check_sweep, check_volume_in_view
+from waveformer_ros.quality.answer import verify
+from waveformer_ros.quality.focus import check_focus
+from waveformer_ros.quality.sampling import check_aperture, check_sweep, check_volume_in_view, in_band, in_view
 from waveformer_ros.results import Image, Proposal, Reconstruction
 from waveformer_ros.sar.aperture import aperture_of
-from waveformer_ros.sar.grating_lobes import find_grating_lobes
+from waveformer_ros.sar.grating_lobes import GratingLobes, find_grating_lobes
 from waveformer_ros.sar.range_gate import GatedScan
 from waveformer_ros.sar.volume_image import volume_image
 from waveformer_ros.scene.clutter import remove_clutter
 from waveformer_ros.scene.observation import Observation, detect, focus
 from waveformer_ros.scene.panels import panels
+from waveformer_ros.scene.refocusing import in_focus
 from waveformer_ros.scene.support import support_plane
 from waveformer_ros.selection.choice import select
 from waveformer_ros.settings import Settings
@@ -29,34 +34,39 @@ def reconstruct(capture: Capture, settings: Settings | None = None) -> Reconstru
     check_sweep(capture.sweep)
     network_for(settings)  # so that bad weights are refused before a long read
     scan = GatedScan.of(capture, settings.volume)
-    return select(propose(observe(scan, settings.device), settings))
+    return select(propose(observe(scan, settings.device), settings).noting(capture.notes))
 
 
 def observe(scan: GatedScan, device: str = "cpu", whole: bool = True) -> Observation:
     """The front end. A scan that is not `whole` is still under way, and so is not refused for being small."""
-    check_sweep(scan.sweep)
-    cleared = remove_clutter(calibrate(aperture_of(scan)))
-    check_volume_in_view(cleared.aperture)
-    ghosts = find_grating_lobes(cleared.aperture)
-    if whole:
-        check_aperture(cleared.aperture, ghosts)
-    observation = detect(focus(cleared, ghosts, device_named(device).type))
-    if whole:
-        check_echoes(cleared, observation.detections)
-    return observation
+    checks = check_sweep(scan.sweep)
+    heard = aperture_of(scan)
+    check_volume_in_view(heard)
+    calibrated = calibrate(heard)
+    lobes = find_grating_lobes(calibrated.aperture)
+    look = partial(_look, lobes=lobes, device=device)
+    if not whole:
+        return look(by_leakage(calibrated))
+    checks += check_aperture(calibrated.aperture, lobes)
+    observation = in_focus(calibrated, look)
+    return replace(observation, checks=checks + check_focus(observation))
+
+
+def _look(calibrated: Calibrated, lobes: GratingLobes, device: str) -> Observation:
+    return detect(focus(remove_clutter(calibrated), lobes, device_named(device).type))
 
 
 def propose(observation: Observation, settings: Settings) -> Proposal:
     """Every object's completed candidates, in the fixed frame."""
     support = support_plane(observation, settings.support_height)
     objects = complete(observation, support, settings)
-    notes = verify(observation, objects)
+    health = verify(observation, objects)
     view = observation.aperture.view
     return Proposal(
         tuple(tuple(candidate.turned(view.rotation) for candidate in candidates) for candidates in objects),
         tuple(panel.turned(view.rotation) for panel in panels(observation.detections, support)),
         view,
-        health_of(observation, notes),
+        health,
         observation.image(),
         observation.aperture.positions[:, 0] @ view.rotation.T,
     )
@@ -64,5 +74,11 @@ def propose(observation: Observation, settings: Settings) -> Proposal:
 
 def image(scan: GatedScan, device: str = "cpu") -> Image:
     """Of the whole volume, in any band: calibrated, and with the planar reflectors removed."""
-    cleared = remove_clutter(calibrate(aperture_of(scan)))
-    return volume_image(cleared.aperture, scan.volume, device_named(device).type, bool(cleared.reflectors))
+    calibrated = calibrate(aperture_of(scan))
+    cleared = remove_clutter(calibrated)
+    if in_band(scan.sweep) and in_view(cleared.aperture) and in_doubt(calibrated):
+        look = partial(_look, lobes=find_grating_lobes(calibrated.aperture), device=device)
+        if not (settled := in_focus(calibrated, look).cleared).findings.range_doubt:
+            cleared = settled
+    found = volume_image(cleared.aperture, scan.volume, device_named(device).type)
+    return replace(found, corrections=cleared.findings.corrections())

@@ -1,5 +1,6 @@
 """What passes between the pipeline's phases. Lengths are metres, in the fixed frame unless stated."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,7 @@ class Image:
     x: np.ndarray
     y: np.ndarray
     z: np.ndarray  # each ascending and evenly spaced
+    corrections: tuple[str, ...] = ()  # as in Health
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,20 @@ class View:
 
 
 @dataclass(frozen=True)
+class Check:
+    """A measure of the scan or of its result that had to keep to a limit."""
+
+    name: str
+    value: float
+    limit: float
+    least: bool  # whether the value must reach the limit, or stay within it
+    fix: str  # what to do as it nears the limit
+
+    def __str__(self) -> str:
+        return f"{self.value:.3g} (at {'least' if self.least else 'most'} {self.limit:.3g})"
+
+
+@dataclass(frozen=True)
 class Health:
     """How good the scan was."""
 
@@ -75,6 +91,8 @@ class Health:
     contrast_db: float  # the strongest object's echo over the background
     delay: float  # seconds by which the radar's stamps were late (frames, where there are no stamps)
     notes: tuple[str, ...] = ()
+    corrections: tuple[str, ...] = ()  # the rig's faults that calibration found, and corrected
+    checks: tuple[Check, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -87,6 +105,10 @@ class Proposal:
     health: Health
     image: Image | None = None  # around the objects, for pictures; it does not travel on topics
     path: np.ndarray | None = None  # (N, 3) the transmitter's positions; nor does this
+
+    def noting(self, notes: Sequence[str]) -> "Proposal":
+        """With the reader's notes before its own."""
+        return replace(self, health=replace(self.health, notes=(*notes, *self.health.notes)))
 
 
 @dataclass(frozen=True)

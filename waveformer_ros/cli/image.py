@@ -24,4 +24,6 @@ def run(arguments: argparse.Namespace) -> None:
     with staged(arguments.output) as scratch, scratch.open("wb") as file:
         image = pipeline.image(GatedScan.of(capture), arguments.device)
         np.savez(file, image=image.values, x=image.x, y=image.y, z=image.z)
+    for fault in image.corrections:
+        print(f"corrected: {fault}")
     print(f"wrote {arguments.output}: {' x '.join(map(str, image.values.shape))} voxels")

@@ -12,17 +12,20 @@ from typing import TypeVar
 import numpy as np
 
 from waveformer_ros import pipeline
+from waveformer_ros.calibration.refocus import refocused
 from waveformer_ros.calibration.self_calibration import calibrate
 from waveformer_ros.capture import Batch, Capture
 from waveformer_ros.completion.networks import network_for
 from waveformer_ros.errors import InputError
-from waveformer_ros.pipeline import observe
 from waveformer_ros.readers import mito
 from waveformer_ros.results import Image
 from waveformer_ros.sar.aperture import aperture_of
 from waveformer_ros.sar.backprojection import backproject
+from waveformer_ros.sar.grating_lobes import find_grating_lobes
 from waveformer_ros.sar.range_gate import GatedScan
 from waveformer_ros.scene.clutter import remove_clutter
+from waveformer_ros.scene.observation import detect, focus
+from waveformer_ros.scene.refocusing import edges_of
 from waveformer_ros.selection.choice import select
 from waveformer_ros.settings import Settings
 from waveformer_ros.simulation.rig import Rig, placed_as_mito, simulate
@@ -83,11 +86,13 @@ def measure(scan: str, work: Path, repeats: int, seed: int) -> Figures:
 
     network_for(settings)
     figures["read and gate, s"], gated = timed(lambda: GatedScan.of(capture), repeats)
-    figures["calibrate and remove sheets, s"] = cleared = timed(
-        lambda: remove_clutter(calibrate(aperture_of(gated))), repeats
-    )[0]
-    observed, observation = timed(lambda: observe(gated), repeats)
-    figures["migrate and survey, s"] = observed - cleared
+    heard = aperture_of(gated)
+    figures["calibrate, s"], calibrated = timed(lambda: calibrate(heard), repeats)
+    figures["remove clutter, s"], cleared = timed(lambda: remove_clutter(calibrated), repeats)
+    lobes = find_grating_lobes(cleared.aperture)
+    figures["focus, s"], focused = timed(lambda: focus(cleared, lobes, "cpu"), repeats)
+    figures["detect, s"], observation = timed(lambda: detect(focused), repeats)
+    figures["check the edges, s"] = timed(lambda: refocused(calibrated, edges_of(observation)), repeats)[0]
     figures["complete and select, s"] = timed(lambda: select(pipeline.propose(observation, settings)), repeats)[0]
     figures["library: reconstruct, s"] = timed(lambda: pipeline.reconstruct(mito.read_mito(folder)), repeats)[0]
 

@@ -13,7 +13,7 @@ from waveformer_ros.completion.pointr import PoinTr, completed_clouds
 from waveformer_ros.evaluation.geometry import geometric_cloud
 from waveformer_ros.proposals.isosurfaces import Surface
 from waveformer_ros.proposals.object_images import object_images, propose_surfaces
-from waveformer_ros.quality.health import health_of
+from waveformer_ros.quality.answer import health_of
 from waveformer_ros.results import Candidate, Proposal, Reconstruction, Shape
 from waveformer_ros.scene.observation import Observation
 from waveformer_ros.scene.support import support_plane

@@ -1,6 +1,7 @@
 """The pipeline's types as ROS messages, and back."""
 
 import array
+from dataclasses import asdict
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -13,7 +14,7 @@ from std_msgs.msg import Header
 
 from waveformer_ros import msg
 from waveformer_ros.readers.messages import Fields
-from waveformer_ros.results import Candidate, Health, Panel, Proposal, Shape, View
+from waveformer_ros.results import Candidate, Check, Health, Panel, Proposal, Shape, View
 
 _SHAPE_FIELDS = {  # type on the topic, and shape
     "points": (np.float32, (-1, 3)),
@@ -94,6 +95,8 @@ def to_candidates(header: Header, scan: str, run: str, proposal: Proposal) -> ms
         contrast_db=float(health.contrast_db),
         delay=float(health.delay),
         notes=list(health.notes),
+        corrections=list(health.corrections),
+        checks=[msg.Check(**asdict(each)) for each in health.checks],
     )
 
 
@@ -106,7 +109,14 @@ def from_candidates(message: msg.Candidates) -> Proposal:
         tuple(panels),
         View(*from_pose(message.view)),
         Health(
-            message.frames, (width, length), message.coverage, message.contrast_db, message.delay, tuple(message.notes)
+            message.frames,
+            (width, length),
+            message.coverage,
+            message.contrast_db,
+            message.delay,
+            tuple(message.notes),
+            tuple(message.corrections),
+            tuple(Check(each.name, each.value, each.limit, each.least, each.fix) for each in message.checks),
         ),
     )
 

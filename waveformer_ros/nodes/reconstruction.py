@@ -2,7 +2,6 @@
 
 import time
 import uuid
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -115,9 +114,10 @@ class ReconstructionNode(BaseNode):
         if self._scan is None:
             raise InputError("; ".join(["the scan ended with no frames", *last.notes]))
         proposal = self._pipeline.propose(self._pipeline.observe(self._scan, self._settings.device), self._settings)
-        self._health = replace(proposal.health, notes=(*last.notes, *proposal.health.notes))
+        proposal = proposal.noting(last.notes)
+        self._health = proposal.health
         header, about = self.header(last.header.frame_id), self._about
-        self._candidates.publish(to_candidates(header, about.scan, about.run, replace(proposal, health=self._health)))
+        self._candidates.publish(to_candidates(header, about.scan, about.run, proposal))
         self._decoder = self._scan = None
         self._status.repeat(about, state=Status.SCANNING, reason="waiting for the selection node")
         self._clear_preview()
@@ -132,7 +132,7 @@ class ReconstructionNode(BaseNode):
             return
         start = time.monotonic()
         try:
-            from waveformer_ros.quality.health import health_of
+            from waveformer_ros.quality.answer import health_of
 
             observation = self._pipeline.observe(self._scan, whole=False)
             points, self._health = observation.surfaces(), health_of(observation)
@@ -193,6 +193,7 @@ class ReconstructionNode(BaseNode):
         if health:
             values |= {"coverage": f"{health.coverage:.3f}", "contrast_db": f"{health.contrast_db:.1f}"}
             values |= {"aperture_m": "{:.3f} x {:.3f}".format(*health.aperture), "delay": f"{health.delay:.4f}"}
+            values |= {"corrected": "; ".join(health.corrections)} | {each.name: str(each) for each in health.checks}
         return ERROR if status.state == Status.FAILED else OK, f"{status.state}: {status.reason}", values
 
 

@@ -1,5 +1,6 @@
 """The cloud as a table, and as a binary PLY file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,12 +23,13 @@ def cloud_table(reconstruction: Reconstruction) -> np.ndarray:
     return np.concatenate(tables)
 
 
-def write_table(path: Path | str, table: np.ndarray) -> None:
+def write_table(path: Path | str, table: np.ndarray, comments: Sequence[str] = ()) -> None:
     """Write rows such as `cloud_table` gives."""
     header = [
         "ply",
         "format binary_little_endian 1.0",
         "comment waveformer cloud, version 1, metres",
+        *(f"comment {comment}" for comment in comments),
         f"element vertex {len(table)}",
         *(f"property {_PLY_TYPES[ROW[name].kind]} {name}" for name in ROW.names or ()),
         "end_header\n",
@@ -37,5 +39,10 @@ def write_table(path: Path | str, table: np.ndarray) -> None:
 
 
 def write_ply(path: Path | str, reconstruction: Reconstruction) -> None:
-    """Write every object's points, with their normals, `error`, `measured` and `object`."""
-    write_table(path, cloud_table(reconstruction))
+    """Write every object's points, with their normals, `error`, `measured` and `object`.
+
+    The header's comments keep what calibration corrected, and the checks.
+    """
+    health = reconstruction.proposal.health
+    comments = [f"corrected: {fault}" for fault in health.corrections] + [f"check {c.name}: {c}" for c in health.checks]
+    write_table(path, cloud_table(reconstruction), comments)

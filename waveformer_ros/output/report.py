@@ -220,11 +220,12 @@ def _health(proposal: Proposal) -> str:
     health = proposal.health
     rows = [
         ("Health", describe_health(health)),
-        ("Delay of the radar", f"{round(health.delay, 4) + 0.0:.4f} s (or frames, where the capture has no stamps)"),
         ("Panels", ", ".join(panel.name for panel in proposal.panels) or "none found"),
+        *(("Corrected", fault) for fault in health.corrections),
         *(("Note", note) for note in health.notes),
     ]
-    return _table((), rows)
+    checks = [(check.name, str(check), check.fix) for check in health.checks]
+    return _table((), rows) + (_table(("Check", "Value", "Near the limit"), checks) if checks else "")
 
 
 def _path(path: np.ndarray, reconstruction: Reconstruction) -> go.Figure:

@@ -33,7 +33,11 @@ def describe_health(health: Health) -> str:
 
 def summary(reconstruction: Reconstruction) -> list[str]:
     proposal = reconstruction.proposal
-    lines = [f"scan: {describe_health(proposal.health)}", *(f"note: {note}" for note in proposal.health.notes)]
+    lines = [
+        f"scan: {describe_health(proposal.health)}",
+        *(f"corrected: {fault}" for fault in proposal.health.corrections),
+    ]
+    lines += [f"note: {note}" for note in proposal.health.notes]
     if proposal.panels:
         lines.append("panels: " + ", ".join(panel.name for panel in proposal.panels))
     objects = [f"object {number}: {describe_shape(shape)}" for number, shape in enumerate(reconstruction.objects)]

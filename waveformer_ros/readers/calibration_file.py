@@ -10,7 +10,7 @@ import numpy as np
 from waveformer_ros.capture import Batch, Capture, check_antenna_offsets
 from waveformer_ros.errors import InputError
 
-UNCALIBRATED = "no path bias is given, so ranges may be several centimetres off: `waveformer calibrate` finds it"
+UNCALIBRATED = "no path bias is given, and the scan itself shows it only roughly: `waveformer calibrate` finds it"
 """The note that marks a capture whose path bias is unknown. Giving a path bias removes it."""
 _NAMES = {"path_bias", "antenna_offset"}
 

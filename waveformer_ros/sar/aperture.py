@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -10,7 +11,7 @@ from waveformer_ros.errors import InadequateScanError, InputError
 from waveformer_ros.results import View
 from waveformer_ros.sar.cells import Cells
 from waveformer_ros.sar.range_gate import GatedScan, corners
-from waveformer_ros.sar.ranges import fewest_wavenumbers, phasor, resampler
+from waveformer_ros.sar.ranges import compression, fewest_wavenumbers, phasor, resampler
 
 MIN_FRAMES = 64
 MIN_DEPTH = 0.03
@@ -22,7 +23,10 @@ LEVEL = np.cos(np.radians(2))
 
 @dataclass(frozen=True)
 class Aperture:
-    """Each TX-RX pair as one antenna at its midpoint, its echo moved to the plane as if from straight below."""
+    """Each TX-RX pair as one antenna at its midpoint.
+
+    `aperture_of` gives the signals as they were heard. Calibration moves them to the plane, by `excess`.
+    """
 
     k: np.ndarray  # (K,) two-way wavenumbers
     signals: np.ndarray  # (N, RX, K) complex64
@@ -36,6 +40,10 @@ class Aperture:
     view: View
     frames: int  # of the capture, before thinning
     silent: int  # frames of zeros, which were left out
+
+    def __getitem__(self, frames: np.ndarray) -> "Aperture":
+        arrays = ("signals", "positions", "baselines", "times", "transmitters")
+        return replace(self, **{name: getattr(self, name)[frames] for name in arrays})
 
     @property
     def wavelength(self) -> float:
@@ -55,6 +63,21 @@ class Aperture:
     def antennas(self) -> np.ndarray:
         """(N, RX): the number of each channel's TX-RX pair."""
         return self.transmitters[:, None] * self.signals.shape[1] + np.arange(self.signals.shape[1])
+
+    def fresnel_zone(self, distance: float) -> float:
+        """The radius of the first one, for an echo from that far."""
+        return float(np.sqrt(self.wavelength * distance / 2))
+
+    def by_transmitter(self) -> list[slice]:
+        edges = np.searchsorted(self.transmitters, np.arange(self.transmitters[-1] + 2)).tolist()
+        return [slice(*pair) for pair in pairwise(edges)]
+
+    @property
+    def excess(self) -> np.ndarray:
+        """(N, RX): how much further an echo from straight below is than it would be from one antenna in the plane."""
+        # Two antennas b apart are further from a point than their midpoint is, by b^2 / (8 R).
+        spread = np.einsum("nrx,nrx->nr", self.baselines, self.baselines) / 8 / (self.plane - self.bounds[:, 2].mean())
+        return (self.positions[..., 2] - self.plane + spread).astype(np.float32)
 
     @cached_property
     def areas(self) -> np.ndarray:
@@ -78,9 +101,8 @@ class Aperture:
 
     def profile(self, ranges: np.ndarray) -> np.ndarray:
         """The mean power from each range, where a sheet of amplitude 1 peaks at 1."""
-        taper = np.hanning(len(self.k) + 2)[1:-1, None].astype(np.float32)
         some = self.signals[:: 1 + len(self.signals) // 3000].reshape(-1, len(self.k))
-        return np.mean(np.abs(some @ (taper / taper.sum() * phasor(-np.outer(self.k, ranges)))) ** 2, axis=0)
+        return np.mean(np.abs(some @ compression(self.k, ranges)) ** 2, axis=0)
 
     def narrowed(self, near: float, far: float) -> "Aperture":
         """The same echoes from between two ranges, at fewer wavenumbers."""
@@ -117,10 +139,7 @@ def aperture_of(scan: GatedScan) -> Aperture:
                 f"the volume is {plane - bounds[0, 2]:.2f} m deep, but this sweep tells ranges apart only to "
                 f"{scan.reach:.2f} m: give a nearer volume, or record more samples a chirp"
             )
-    # Two antennas b apart are further from a point than their midpoint is, by b^2 / (8 R).
-    excess = positions[..., 2] - plane + np.einsum("nrx,nrx->nr", offsets, offsets) / 8 / (plane - bounds[:, 2].mean())
     signals = frames.signals[kept]
-    signals *= phasor(excess.astype(np.float32)[..., None] * -scan.k.astype(np.float32))
     transmitters = np.unique(frames.key[kept, 0], return_inverse=True)[1]
     times = frames.times[kept]
     if (np.diff(times)[np.diff(transmitters) == 0] <= 0).any():  # such stamps cannot give the speed

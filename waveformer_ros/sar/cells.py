@@ -46,6 +46,11 @@ class Cells:
         return _product(self._bilinear, grid.ravel())
 
 
+def spread_over(frames: slice, count: int = 1500) -> np.ndarray:
+    """Frames spread over a run, out of step with its rows."""
+    return frames.start + np.sort((np.arange(count) * 0.618034 % 1 * (frames.stop - frames.start)).astype(int))
+
+
 def _product(matrix: sparse.sparray, values: np.ndarray) -> np.ndarray:
     """matrix @ values, without making the matrix complex."""
     if values.dtype != np.complex64:

@@ -33,6 +33,10 @@ class GratingLobes:
     lasting_sidelobe_energy: float
 
     @property
+    def any(self) -> bool:
+        return self.differences > 0 or self.lasting is not None
+
+    @property
     def differences(self) -> int:
         """How many images of the receivers' differences it takes to cancel them."""
         if self.cancellable is None:
@@ -42,8 +46,9 @@ class GratingLobes:
 
 def weights(aperture: Aperture, differences: int) -> list[np.ndarray]:
     """(channels,) weights for the image, and then for the first and higher differences that its receivers allow."""
-    frames, receivers, _ = aperture.signals.shape
-    patterns = np.linalg.qr(np.vander(np.linspace(-1, 1, receivers), differences + 1, increasing=True))[0]
+    frames = len(aperture.signals)
+    places = np.linalg.norm(aperture.baselines[0] - aperture.baselines[0, 0], axis=1)
+    patterns = np.linalg.qr(np.vander(places / (places.max() or 1), differences + 1, increasing=True))[0]
     return [aperture.areas * np.tile(pattern, frames) for pattern in (patterns.T / patterns[0, 0]).astype(np.float32)]
 
 
@@ -57,6 +62,7 @@ def find_grating_lobes(aperture: Aperture) -> GratingLobes:
     heard = apart[0] > 0.2 * total if apart else np.zeros(total.shape, bool)
     x, y = (f(n, size) * aperture.wavelength / 2 for f, n in zip((fft.fftfreq, fft.rfftfreq), shape, strict=True))
     sine, lobe = np.hypot(x[:, None], y), 1.2 * aperture.wavelength / np.ptp(aperture.footprint, axis=0).min()
+    total /= (np.sinc(0.8 * x[:, None]) * np.sinc(0.8 * y)) ** 2  # what sharing between the nodes took
     strong = (total > FAINT * total[0, 0]) & (sine > max(0.04, lobe)) & (sine < 0.56)
 
     def nearest(among: np.ndarray) -> np.ndarray | None:

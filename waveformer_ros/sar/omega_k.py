@@ -23,7 +23,9 @@ GHOST_BLUR = 0.006
 GHOST_FLOOR = 0.004
 """This share of the image's power may leak into an image of ghosts, where it must not cancel its own source."""
 SLAB = 0.8
-"""Antennas within this many wavelengths of height share a plane."""
+"""Antennas within this many wavelengths of height share a plane, as all do if their RMS is under a quarter of it."""
+ROUGH = 1 / 16
+"""Wavelengths RMS. A rougher slab would put a tenth of a radian of noise on a wave at 30 degrees."""
 
 Window = tuple[slice, slice]
 
@@ -106,39 +108,15 @@ def _cancelled(images: torch.Tensor, ghosts: list[torch.Tensor], sigma: float) -
     return images
 
 
-def _without_leak(spectrum: Spectrum, bounds: np.ndarray) -> Spectrum:
-    """Take the true echoes out of the first difference, where no sheet has made the receivers agree.
-
-    Their ratio to the image is the same everywhere, and ghosts lie to either side of it, so it is the median.
-    """
-    plain, (first, *rest) = replace(spectrum, ghosts=()), spectrum.ghosts
-    coarse, z = [each.halved() for each in (plain, first)], np.arange(bounds[0, 2], bounds[1, 2], 0.025)
-    image, difference = (each.focus(z, each.window(*bounds))[0] for each in coarse)
-    strength, beat = (blur(maps.sum(0), 2).ravel() for maps in (power(image), difference * image.conj()))
-    ratios, order = (beat.imag / (strength + 1e-30)).sort()
-    shares = (strength[order] / (strength.max() + 1e-30)).square().cumsum(0)
-    leak = ratios[torch.searchsorted(shares, shares[-1] / 2)]
-    return replace(spectrum, ghosts=(replace(first, waves=first.waves - 1j * leak * plain.waves), *rest))
-
-
-def migrate(
-    aperture: Aperture,
-    cell: float,
-    extent: np.ndarray,
-    device: str = "cpu",
-    differences: int = 0,
-    calibrated: bool = True,
-) -> Spectrum:
+def migrate(aperture: Aperture, cell: float, extent: np.ndarray, device: str = "cpu", differences: int = 0) -> Spectrum:
     """The spectrum on a grid between the two corners of `extent`, which must hold the aperture.
 
-    Its images have ghosts cancelled by that many `differences` between the receivers, which a sheet has `calibrated`
-    or not.
+    Its images have grating lobes cancelled by that many `differences` between the receivers.
     """
     spectrum, *ghosts = (
         _transform(aperture, each, cell, extent, device) for each in grating_lobes.weights(aperture, differences)
     )
-    spectrum = replace(spectrum, ghosts=tuple(ghosts))
-    return _without_leak(spectrum, aperture.bounds) if ghosts and not calibrated else spectrum
+    return replace(spectrum, ghosts=tuple(ghosts))
 
 
 def _transform(aperture: Aperture, weights: np.ndarray, cell: float, extent: np.ndarray, device: str) -> Spectrum:
@@ -155,20 +133,24 @@ def _transform(aperture: Aperture, weights: np.ndarray, cell: float, extent: np.
     signals = np.multiply(aperture.signals.reshape(-1, count).T, weights, order="C")
     coordinates = angles(aperture.xy - corner, period)
     lift = aperture.positions[..., 2].ravel() - aperture.plane
-    slabs = np.rint(lift / (SLAB * aperture.wavelength)).astype(int)
+    slabs = np.rint(lift / (SLAB * aperture.wavelength)).astype(int) * (lift.std() > SLAB / 4 * aperture.wavelength)
     plan = transform(1, (x, y), count)
     spectrum = Spectrum(
         torch.empty((count, x, y), dtype=torch.complex64, device=device), aperture.k, aperture.plane, corner, cell
     )
-    if not slabs.any():
-        plan.setpts(*coordinates)
-        return replace(spectrum, waves=torch.from_numpy(plan.execute(signals)).to(device))
     spectrum.waves.zero_()
     scratch = np.empty((count, x, y), np.complex64)
+    # The signals were moved to the plane as if they came from straight below. Oblique waves need this much more.
+    oblique = aperture.k.mean() - spectrum.basis.kz_grid
     for slab in np.unique(slabs):
-        here = np.flatnonzero(slabs == slab)
-        plan.setpts(*coordinates.take(here, axis=1))
-        waves = torch.from_numpy(plan.execute(signals.take(here, axis=1), out=scratch)).to(device)
-        # The signals were moved to the plane as if they came from straight below; this is the rest for oblique waves.
-        spectrum.waves.addcmul_(waves, turn((aperture.k.mean() - spectrum.basis.kz_grid) * lift[here].mean()))
+        here = np.flatnonzero(slabs == slab) if slabs.any() else slice(None)
+        plan.setpts(*np.ascontiguousarray(coordinates[:, here]))
+        some, middle = np.ascontiguousarray(signals[:, here]), lift[here].mean()
+        to_plane, rest = turn(oblique * middle), (lift[here] - middle).astype(np.float32)
+        spectrum.waves.addcmul_(torch.from_numpy(plan.execute(some, out=scratch)).to(device), to_plane)
+        if rest.std() > ROUGH * aperture.wavelength:  # the next term of the series in each antenna's own height
+            some *= rest
+            spectrum.waves.addcmul_(
+                torch.from_numpy(plan.execute(some, out=scratch)).to(device), 1j * oblique * to_plane
+            )
     return spectrum

@@ -9,8 +9,10 @@ from waveformer_ros.capture import Batch, Capture, Sweep, Volume, check_volume
 from waveformer_ros.errors import InadequateScanError, InputError
 from waveformer_ros.sar.ranges import fewest_wavenumbers, phasor, resampler, wavenumbers
 
-NEAREST = -0.04
-"""The gate includes the leakage at zero range, so that it can be modelled and not merely damped."""
+LEAKAGE = 0.04
+"""With the right path bias, the leakage from transmitter to receiver lies within this of zero range."""
+NEAREST = -0.14
+"""The gate holds the leakage even if the path bias is wrong, so that it is measured and subtracted."""
 DEFAULT_REACH = 1.1
 MAX_REACH = 2.5
 MAX_CHANNELS = 4_000_000
@@ -114,7 +116,7 @@ class GatedScan:
                     f"limit is {MAX_REACH} m: give it in metres, in the frame of the poses"
                 )
             reach = 1.5 * offsets.max() + 0.05
-        self.reach = min(reach, NEAREST + 2 * np.pi / (k[1] - k[0]))
+        self.reach = min(reach, 2 * np.pi / (k[1] - k[0]) - LEAKAGE)
         self.k = fewest_wavenumbers(k, NEAREST, self.reach)
         # The gate also brings the signals' scale, which is arbitrary, to about 1.
         some = first.signals[:64].reshape(-1, len(k))
@@ -123,7 +125,7 @@ class GatedScan:
         near = (
             unbias
             * np.hanning(len(k))[:, None]
-            * phasor(-np.outer(k, np.arange(NEAREST, min(0.7, np.pi / (k[1] - k[0])), 0.02)))
+            * phasor(-np.outer(k, np.arange(-LEAKAGE, min(0.7, np.pi / (k[1] - k[0])), 0.02)))
         )
         if np.linalg.norm(some.conj() @ near) > 5 * np.linalg.norm(some @ near):
             raise InputError(

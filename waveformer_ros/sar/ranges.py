@@ -17,6 +17,23 @@ def phasor(phase: np.ndarray) -> np.ndarray:
     return result
 
 
+def range_cell(k: np.ndarray) -> float:
+    """The range resolution, c / (2 B)."""
+    return float(2 * np.pi / (k[1] - k[0]) / len(k))
+
+
+def compression(k: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    """The (K, ranges) matrix that gives the echo from each range through a Hann window, with a gain of 1."""
+    taper = np.hanning(len(k) + 2)[1:-1, None].astype(np.float32)
+    return taper / taper.sum() * phasor(-np.outer(k, ranges))
+
+
+def span(k: np.ndarray, near: float, far: float) -> np.ndarray:
+    """Orthonormal (few, K) rows that span the echoes from between two ranges, to within 3% in amplitude."""
+    _, strength, shapes = np.linalg.svd(phasor(np.outer(np.linspace(near, far, 15), k)), full_matrices=False)
+    return shapes[strength > 0.03 * strength[0]]
+
+
 def fewest_wavenumbers(k: np.ndarray, near: float, far: float) -> np.ndarray:
     """The middles of an even number of sub-bands: just enough to tell apart all ranges from `near` to `far`."""
     step = k[1] - k[0]

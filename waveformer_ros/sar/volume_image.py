@@ -20,8 +20,7 @@ FREE_COLUMNS = 256
 MAX_VOXELS = 200_000_000
 
 
-def volume_image(aperture: Aperture, volume: Volume | None, device: str, calibrated: bool) -> Image:
-    """The receivers' phases have been `calibrated` on a planar reflector, or not."""
+def volume_image(aperture: Aperture, volume: Volume | None, device: str) -> Image:
     if volume is None:
         aperture = _bounded(aperture)
     if np.abs(aperture.baselines[0]).max() ** 2 > 0.1 * aperture.wavelength * (
@@ -45,7 +44,6 @@ def volume_image(aperture: Aperture, volume: Volume | None, device: str, calibra
         np.array([both.min(0) - margin, both.max(0) + margin]),
         device,
         find_grating_lobes(aperture).differences,
-        calibrated=calibrated,
     )
     image = spectrum.image(
         np.arange(low[2], high[2] + DEPTH_STEP / 2, DEPTH_STEP), spectrum.window(low - cell / 2, high + cell / 2)
@@ -70,7 +68,7 @@ def _bounded(aperture: Aperture) -> Aperture:
 def _resampled(image: Image, aperture: Aperture, low: np.ndarray, high: np.ndarray, cell: float) -> Image:
     """From the scan frame onto the fixed frame's axes. Without its carrier the image is smooth in depth."""
     rotation, carrier = aperture.view.rotation, 0.93 * aperture.k.mean()
-    steps = np.where(np.abs(rotation[:, 2]) > 0.9, DEPTH_STEP, cell)
+    steps = np.where(np.abs(rotation[:, 2]) > 0.9, DEPTH_STEP / 2, cell)
     x, y, z = (np.arange(a, b + step / 2, step) for a, b, step in zip(low, high, steps, strict=True))
     smooth = ndimage.spline_filter(image.values * phasor(-carrier * image.z), output=np.complex64, mode="constant")
     origin, spacing = np.array([image.x[0], image.y[0], image.z[0]]), np.array([cell, cell, DEPTH_STEP])

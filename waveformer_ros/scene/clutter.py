@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from waveformer_ros.calibration.self_calibration import Calibrated, find_delay, undelayed
+from waveformer_ros.calibration.findings import Findings
+from waveformer_ros.calibration.self_calibration import Calibrated
 from waveformer_ros.sar.aperture import Aperture
-from waveformer_ros.sar.heights import power
-from waveformer_ros.sar.omega_k import migrate
 from waveformer_ros.scene.reflectors import PlanarReflector, remove_reflectors
 
 
@@ -15,26 +12,9 @@ from waveformer_ros.scene.reflectors import PlanarReflector, remove_reflectors
 class Cleared:
     aperture: Aperture  # calibrated, with no leakage and no sheets
     reflectors: list[PlanarReflector]  # from the top down
-    delay: float
+    findings: Findings
 
 
 def remove_clutter(calibrated: Calibrated) -> Cleared:
-    raw, slants = calibrated.aperture, calibrated.slants
-    aperture = replace(raw, signals=raw.signals.copy())
-    sheets = remove_reflectors(aperture, slants)
-    if delay := find_delay(aperture):
-        corrected = undelayed(raw, delay)
-        its_sheets = remove_reflectors(corrected, slants)
-        # Between sparse rows, a slanting edge looks like a delay too.
-        if _sharpness(corrected) > 1.05 * _sharpness(aperture):
-            return Cleared(corrected, its_sheets, delay)
-    return Cleared(aperture, sheets, 0.0)
-
-
-def _sharpness(aperture: Aperture) -> float:
-    """Right poses gather a coarse image's energy in fewer voxels, and leave less of the sheets."""
-    spectrum = migrate(aperture, 0.8 * aperture.wavelength, aperture.footprint + np.array([[-0.01], [0.01]]))
-    low, high = aperture.bounds[:, 2]
-    image = spectrum.focus(np.arange(low, high, 0.02), spectrum.window(*aperture.footprint))
-    energy = power(image).double()
-    return float(energy.square().sum() / energy.sum() ** 2 / float(np.linalg.norm(aperture.signals)))
+    aperture = replace(calibrated.aperture, signals=calibrated.aperture.signals.copy())
+    return Cleared(aperture, remove_reflectors(aperture), calibrated.findings)

@@ -7,21 +7,23 @@ import torch
 from scipy import ndimage
 
 from waveformer_ros.sar.aperture import Aperture
-from waveformer_ros.sar.heights import blur, power, surface_power
+from waveformer_ros.sar.grating_lobes import GratingLobes
 from waveformer_ros.sar.omega_k import Spectrum
+from waveformer_ros.sar.ranges import range_cell
+from waveformer_ros.scene.cfar import FALSE_EXTENTS, SIDELOBES, Cfar, Columns, threshold
 from waveformer_ros.scene.reflectors import PlanarReflector
 from waveformer_ros.scene.walls import MIN_SIDE, THICKNESS, Walls, find_walls
 
-SLICE = 0.016
-OVER_NOISE = 2.5
-"""An object's power is at least this many times the median at its depth,"""
-OVER_CLUTTER = 6.0
-"""plus this many times the median of what is coherent over the band, such as a sheet seen with pose errors,"""
-OVER_SHEET = 0.003
-"""plus this share of the power of a sheet at that depth."""
-RANGE = 0.003
-"""Echoes with less than this share of the strongest's power may be its sidelobes."""
-UNDER_LID = 0.018
+BLUR = 1.5
+"""Columns over which the power of surfaces is averaged, which gives the detector its looks,"""
+EDGE_BLUR = 0.8
+"""and that of edges, which are thin."""
+UNDER_LID = 0.36
+"""Range cells. A nearer surface is not resolved from its lid."""
+STEEP = 0.06
+"""The sine from which waves come from edges, and not from what is left of a planar reflector."""
+BESIDE = 0.03
+"""A line's sidelobes have up to this share of its power 15 to 25 mm away, and fall with the distance squared."""
 MAX_HEIGHT = 0.24
 MAX_SLENDERNESS = 6
 """An echo higher over the floor than that, or than this many times its width, is from something held up, as on foam."""
@@ -56,111 +58,98 @@ class Detections:
         return np.array([[self.x[i.min()], self.y[j.min()]], [self.x[i.max()], self.y[j.max()]]])
 
 
-class _Look:
-    """Each voxel's surface power, and the least that is not background."""
-
-    def __init__(self, spectrum: Spectrum, aperture: Aperture, sheets: list[PlanarReflector], sigma: float) -> None:
-        low, high = aperture.bounds
-        window = spectrum.window(
-            np.maximum(low[:2], aperture.footprint[0]), np.minimum(high[:2], aperture.footprint[1])
-        )
-        self.x, self.y = spectrum.axis(0)[window[0]], spectrum.axis(1)[window[1]]
-        self.z = np.arange(low[2], high[2] + SLICE / 2, SLICE)[:, None, None]
-        # The background is measured over the whole aperture, as an object may fill a small volume.
-        whole = spectrum.window(*aperture.footprint)
-        lower, upper = spectrum.focus(self.z.ravel(), whole, bands=2)
-        beat = blur(upper * lower.conj(), sigma)
-        noise, clutter = (
-            maps[:, ::3, ::3].flatten(1).quantile(0.35, 1).cpu().numpy()[:, None, None]
-            for maps in (blur(power(upper) + power(lower), sigma) / 2, power(beat).sqrt())
-        )
-        part = (slice(None), *(slice(w.start - o.start, w.stop - o.start) for w, o in zip(window, whole, strict=True)))
-        self.strength, above = (maps[part].cpu().numpy() for maps in surface_power(beat, spectrum.k))
-        self.heights, self.background = self.z - above, noise + 1e-30
-        self.threshold = OVER_NOISE * self.background + OVER_CLUTTER * clutter
-        # A warped sheet is followed worst at the aperture's edges, and above all in its corners.
-        across, along = (
-            np.exp(-((np.minimum(places - first, last - places) / 0.025) ** 2))
-            for places, (first, last) in zip((self.x[:, None], self.y), aperture.footprint.T, strict=True)
-        )
-        share = OVER_SHEET * (1 + 17 * across) * (1 + 17 * along)
-        for sheet in sheets:
-            self.threshold = self.threshold + share * sheet.strength**2 / (1 + ((self.z - sheet.level) / 0.04) ** 2)
-
-    def best(self, allowed: np.ndarray | bool) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-        """What stands out among the allowed voxels: where, its heights, its power, and its contrast."""
-        strength = self.strength * allowed
-        index = (strength * (strength > self.threshold)).argmax(0)[None]
-        best, heights, sure = (
-            np.take_along_axis(v, index, 0)[0] for v in (strength, self.heights, strength / self.threshold)
-        )
-        labels, _ = ndimage.label((sure > 1) & (best > RANGE * best.max()))
-        found = np.isin(labels, labels[(sure > 1.6) & (best > 2 * RANGE * best.max())]) & (labels > 0)
-        return found, heights, best, float((strength / self.background).max())
-
-
-def find_objects(spectrum: Spectrum, aperture: Aperture, sheets: list[PlanarReflector]) -> Detections:
-    detections = _by_echoes(spectrum, aperture, sheets)
-    if not detections.floor:
+def find_objects(
+    spectrum: Spectrum, aperture: Aperture, reflectors: list[PlanarReflector], lobes: GratingLobes
+) -> Detections:
+    spectrum = spectrum.halved()
+    cfar = Cfar(spectrum, aperture, reflectors, lobes, BLUR)
+    margin = UNDER_LID * range_cell(spectrum.k)
+    detections = _between_lid_and_floor(cfar, aperture, reflectors, margin)
+    if not (floor := detections.floor):
         return detections
-    # The middle of a wide shadow is subtracted with the floor, and a dull object shows little else.
-    shadows = detections.floor.shadows(detections.x, detections.y) & ~detections.found
+    if held_up := _held_up(cfar, detections, margin):
+        return replace(
+            detections, found=held_up.found, heights=held_up.heights, power=held_up.power, floor=None, table=floor
+        )
+    lid = detections.lid
+    bounded = lid is not None and lid.bounded
+    if bounded or (detections.found.any() and np.ptp(detections.extent, axis=0).max() > MIN_SIDE):
+        edges = Cfar(_steep(spectrum, floor), aperture, reflectors, lobes, EDGE_BLUR)
+        detections = _within_walls(edges, detections, bounded, margin)
+    return _with_shadows(detections, floor)
+
+
+def _under(lid: PlanarReflector | None, cfar: Cfar, margin: float) -> np.ndarray | bool:
+    return cfar.heights < lid.height(cfar.x[:, None], cfar.y) - margin if lid else True
+
+
+def _between_lid_and_floor(
+    cfar: Cfar, aperture: Aperture, reflectors: list[PlanarReflector], margin: float
+) -> Detections:
+    """The lowest reflector is a floor or a lid by which side of it the echoes are, or else by its height."""
+    bottom, top = aperture.bounds[:, 2]
+    near = [each for each in reflectors if each.level > bottom - range_cell(aperture.k)]
+    floor = near.pop() if near and near[-1].level < top else None
+    lid = near[-1] if near else None
+    columns = cfar.detect(_under(lid, cfar, margin))
+    if floor:
+        found = columns.found
+        over = (columns.heights - floor.height(cfar.x[:, None], cfar.y))[found]
+        beneath = found.any() and _quantile(over, columns.power[found], 0.6) < -margin
+        if beneath or (not found.any() and not lid and floor.level > (bottom + top) / 2):
+            lid, floor = floor, None
+            columns = cfar.detect(_under(lid, cfar, margin))
+    total, faintest = (
+        float(columns.power[columns.found].sum()),
+        threshold(FALSE_EXTENTS) * float(np.median(cfar.background)),
+    )
+    return Detections(cfar.x, cfar.y, *columns, total, faintest, lid, floor, None, None, top)
+
+
+def _held_up(cfar: Cfar, detections: Detections, margin: float) -> Columns | None:
+    """The objects without their shadows, if they are too far over the floor to stand on it."""
+    assert detections.floor
+    if not detections.found.any() or (gap := detections.height(0.75) - detections.floor.level) <= MAX_HEIGHT / 2:
+        return None
+    above = cfar.detect(_under(detections.lid, cfar, margin) & (cfar.heights > detections.floor.level + gap / 2))
+    width = np.sqrt(above.found.sum()) * (cfar.x[1] - cfar.x[0])
+    return above if width and gap > min(MAX_HEIGHT, MAX_SLENDERNESS * width) else None
+
+
+def _steep(spectrum: Spectrum, floor: PlanarReflector) -> Spectrum:
+    """What is left of a reflector spreads far from its edges, so walls are sought in steep waves."""
+    k, basis = spectrum.k.mean(), spectrum.basis
+    across = torch.hypot(basis.kx[:, None] + k * floor.plane[1], basis.ky + k * floor.plane[2])
+    return replace(spectrum, waves=spectrum.waves * (across / (STEEP * k) - 1).clamp(0, 1))
+
+
+def _within_walls(edges: Cfar, detections: Detections, bounded: bool, margin: float) -> Detections:
+    """With the walls, if there are any, and only what is inside them. A `bounded` lid ends within the aperture."""
+    assert detections.floor
+    lid, excess = detections.lid, edges.excess
+    sharp = excess.max(0)
+    # A line needs less than a voxel does, as it is confirmed along its length. It stands clear of both its sides.
+    lines = (sharp > 0.5) & (sharp > 3 * ndimage.grey_opening(sharp, 6))
+    lines &= sharp > np.maximum(SIDELOBES / 3 * sharp.max(), BESIDE * ndimage.maximum_filter(sharp, 17))
+    walls = find_walls(lines & lid.near_edge(edges.x, edges.y) if lid and bounded else lines, edges.x, edges.y, bounded)
+    if walls is None or not (bounded or _encloses_floor(walls, detections)):
+        return detections
+    clearance = walls.clearance(edges.x, edges.y)
+    rims = np.where(excess > 1, edges.heights, detections.floor.level).max(0)[np.abs(clearance) < THICKNESS / 3]
+    nearest = THICKNESS + edges.x[1] - edges.x[0]
+    strength = np.quantile(edges.strength.max(0)[np.abs(clearance) < THICKNESS / 3], 0.75)
+    sidelobes = BESIDE / threshold(FALSE_EXTENTS) * strength * (nearest / np.maximum(clearance, nearest)) ** 2
+    inside = edges.detect(_under(lid, edges, margin) & (clearance > nearest), sidelobes)
+    return replace(detections, **inside._asdict(), walls=walls, rim=lid.level if lid else float(np.median(rims)))
+
+
+def _with_shadows(detections: Detections, floor: PlanarReflector) -> Detections:
+    """The middle of a wide shadow is subtracted with the floor, and a dull object shows little else."""
+    shadows = floor.shadows(detections.x, detections.y) & ~detections.found
     if detections.walls:
         shadows &= detections.walls.clearance(detections.x, detections.y) > 2 * THICKNESS
-    heights = np.where(shadows, detections.floor.height(detections.x[:, None], detections.y), detections.heights)
+    heights = np.where(shadows, floor.height(detections.x[:, None], detections.y), detections.heights)
     return replace(detections, found=detections.found | shadows, heights=heights, power=detections.power + 1e-30)
-
-
-def _by_echoes(spectrum: Spectrum, aperture: Aperture, sheets: list[PlanarReflector]) -> Detections:
-    spectrum = spectrum.halved()
-    look = _Look(spectrum, aperture, sheets, sigma=1.5)
-    bottom, top = aperture.bounds[:, 2]
-    lids = [sheet for sheet in sheets if sheet.level > bottom - 0.05]
-    floor = lids.pop() if lids and lids[-1].level < top else None
-
-    def under_lid(look: _Look) -> np.ndarray | bool:
-        return look.heights < lids[-1].height(look.x[:, None], look.y) - UNDER_LID if lids else True
-
-    found, heights, strength, contrast = look.best(under_lid(look))
-    if floor:
-        # A floor is told from a lid by which side of it the echoes are, or else by where in the volume it is.
-        over = (heights - floor.height(look.x[:, None], look.y))[found]
-        beneath = _quantile(over, strength[found], 0.6) < -UNDER_LID if found.any() else False
-        if beneath or (not found.any() and not lids and floor.level > (bottom + top) / 2):
-            lids, floor = [*lids, floor], None
-            found, heights, strength, contrast = look.best(under_lid(look))
-    lid = lids[-1] if lids else None
-    total, faintest = float(strength[found].sum()), float(np.median(look.threshold))
-    result = Detections(
-        look.x, look.y, found, heights, strength, contrast, total, faintest, lid, floor, None, None, top
-    )
-    if floor and found.any() and (gap := result.height(0.75) - floor.level) > MAX_HEIGHT / 2:
-        above = look.best(under_lid(look) & (look.heights > floor.level + gap / 2))
-        if above[0].any() and gap > min(MAX_HEIGHT, MAX_SLENDERNESS * np.sqrt(above[0].sum()) * spectrum.cell):
-            return replace(result, found=above[0], heights=above[1], power=above[2], floor=None, table=floor)
-    bounded = lid is not None and lid.lit.mean() < 0.7
-    if not floor or not (bounded or (found.any() and np.ptp(result.extent, axis=0).max() > MIN_SIDE)):
-        return result
-
-    # What is left of a sheet spreads far from its edges, so walls, and objects beside them, are sought in steep waves.
-    across = torch.hypot(
-        *(
-            k + spectrum.k.mean() * s
-            for k, s in zip((spectrum.basis.kx[:, None], spectrum.basis.ky), floor.plane[1:], strict=True)
-        )
-    )
-    steep = replace(spectrum, waves=spectrum.waves * (across / (0.06 * spectrum.k.mean()) - 1).clamp(0, 1))
-    edges = _Look(steep, aperture, sheets, sigma=0.8)
-    sharp = (edges.strength / edges.threshold).max(0)
-    lines = (sharp > 0.5) & (sharp > 3 * ndimage.grey_opening(sharp, 6)) & (sharp > 0.1 * RANGE * sharp.max())
-    walls = find_walls(lines & lid.near_edge(look.x, look.y) if lid and bounded else lines, look.x, look.y, bounded)
-    if walls is None or not (bounded or _encloses_floor(walls, result)):
-        return result
-    clearance = walls.clearance(look.x, look.y)
-    rims = np.where(edges.strength > edges.threshold, edges.heights, floor.level).max(0)[np.abs(clearance) < 0.004]
-    rim = lid.level if lid else float(np.median(rims))
-    found, heights, strength, contrast = edges.best(under_lid(edges) & (clearance > THICKNESS + 0.003))
-    return replace(result, found=found, heights=heights, power=strength, contrast=contrast, walls=walls, rim=rim)
 
 
 def _encloses_floor(walls: Walls, detections: Detections) -> bool:

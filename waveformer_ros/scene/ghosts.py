@@ -1,67 +1,70 @@
-"""Detections that are only grating lobes: what cancelling left of them, and those that cannot be cancelled."""
-
-from dataclasses import replace
+"""The grating lobes that the detector must expect: what cancelling left of them, and those that cannot be cancelled."""
 
 import numpy as np
 from scipy import ndimage
 
-from waveformer_ros.sar import heights
 from waveformer_ros.sar.aperture import Aperture
 from waveformer_ros.sar.grating_lobes import GratingLobes
-from waveformer_ros.sar.omega_k import Spectrum
-from waveformer_ros.scene.detection import Detections
+from waveformer_ros.sar.heights import blur, power
+from waveformer_ros.sar.omega_k import Spectrum, Window
+from waveformer_ros.sar.ranges import range_cell
 
 GHOST_RESIDUAL = 0.015
 """A cancelled ghost keeps less than this share of its object's power, for each difference that it took,"""
 UNDER_GHOST = 0.15
 """or than this share where the receivers' difference shows that a stronger ghost was."""
+DOMINATED = 0.3
+"""That is where the difference has this share of the image's power."""
 
 
-def without_ghosts(
-    detections: Detections, spectrum: Spectrum, aperture: Aperture, ghosts: GratingLobes
-) -> tuple[Detections, list[str]]:
-    """And a note on what was left out."""
-    notes = []
-    if (
-        spectrum.ghosts
-        and detections.found.any()
-        and (residual := _ghost_residual(detections, aperture, spectrum)).any()
-    ):
-        detections = replace(detections, found=detections.found & ~residual)
-        notes.append("faint echoes in line with strong ones were taken for the ghosts of sparse rows, and left out")
-    if ghosts.lasting is not None and detections.found.any():
-        distance = (aperture.plane - detections.height()) * np.tan(np.arcsin(np.linalg.norm(ghosts.lasting)))
-        detections = _near_strongest(detections, ghosts.lasting, distance)
-        notes.append(
-            f"this scan copies each object {distance:.2f} m to either side, so only what is within half that of the "
-            "strongest echo was kept: scan closer rows, with the receivers across them, to see the rest"
-        )
-    return detections, notes
+def lobe_background(
+    strength: np.ndarray,
+    heights: np.ndarray,
+    spectrum: Spectrum,
+    window: Window,
+    aperture: Aperture,
+    lobes: GratingLobes,
+) -> np.ndarray:
+    """The most power that grating lobes may have in each column, from (X, Y) maps of the echoes that stand out."""
+    x, y = spectrum.axis(0)[window[0], None], spectrum.axis(1)[window[1]]
+    predicted = np.zeros_like(strength)
+    if spectrum.ghosts:
+        step = range_cell(spectrum.k) / 2
+        low, high = np.quantile(heights[strength > 0], [0.01, 0.99])
+        difference = blur(power(spectrum.ghosts[0].focus(np.arange(low - step / 2, high + step, step), window)[0]), 1.5)
+        ghost_dominated = difference.amax(0).cpu().numpy() > DOMINATED * strength
+        # Ghosts lie in line with their source, along the receivers.
+        way = aperture.baselines[0, -1, :2] - aperture.baselines[0, 0, :2]
+        across = (y * way[0] - x * way[1]) / np.linalg.norm(way)
+        lines = ((across - across.min()) / spectrum.cell).astype(int)
+        loudest = np.zeros(lines.max() + 1)
+        np.maximum.at(loudest, lines, strength)
+        share = np.where(ghost_dominated, UNDER_GHOST, GHOST_RESIDUAL * len(spectrum.ghosts))
+        predicted += share * ndimage.maximum_filter1d(loudest, 11)[lines]
+    if lobes.lasting is not None:
+        predicted[_beyond_first_lobe(strength, heights, x, y, aperture, lobes.lasting)] = np.inf
+    return predicted
 
 
-def _ghost_residual(detections: Detections, aperture: Aperture, spectrum: Spectrum) -> np.ndarray:
-    """The echoes that may be what cancelling left of a ghost: far weaker than something in line with them."""
-    ghosts, z = (
-        spectrum.ghosts[0].halved(),
-        np.arange(detections.height(0.01) - 0.01, detections.height(0.99) + 0.02, 0.025),
-    )
-    window = ghosts.window(np.array([detections.x[0], detections.y[0]]), np.array([detections.x[-1], detections.y[-1]]))
-    ghost_dominated = (
-        heights.blur(heights.power(ghosts.focus(z, window)[0]), 1.5).amax(0).cpu().numpy() > 0.3 * detections.power
-    )
-    share = np.where(ghost_dominated, UNDER_GHOST, GHOST_RESIDUAL * len(spectrum.ghosts))
-    way = aperture.baselines[0, -1, :2] - aperture.baselines[0, 0, :2]
-    way /= np.linalg.norm(way)
-    across = detections.y * way[0] - detections.x[:, None] * way[1]
-    lines = ((across - across.min()) / (detections.x[1] - detections.x[0])).astype(int)
-    power, loudest = detections.power * detections.found, np.zeros(lines.max() + 1)
-    np.maximum.at(loudest, lines, power)
-    own = power > share * ndimage.maximum_filter1d(loudest, 11)[lines]
-    return detections.found & ~ndimage.binary_dilation(own, iterations=4)
+def ambiguity(
+    strength: np.ndarray, heights: np.ndarray, x: np.ndarray, y: np.ndarray, aperture: Aperture, sine: np.ndarray
+) -> float:
+    """The power of the strongest copy that lasting lobes make, over that of what was taken for their source.
+
+    A copy is seen aslant at its source's range, and so lies higher. One that does not counts for far more.
+    """
+    broad = ndimage.gaussian_filter(strength, 5)
+    copies = broad * _beyond_first_lobe(strength, heights, x[:, None], y, aperture, sine)
+    levels = ndimage.gaussian_filter(strength * heights, 5) / (broad + 1e-30)
+    higher = levels.flat[copies.argmax()] > levels.flat[broad.argmax()]
+    return float(copies.max() / broad.max() * (1 if higher else 4))
 
 
-def _near_strongest(detections: Detections, sine: np.ndarray, distance: float) -> Detections:
-    way = sine / np.linalg.norm(sine)
-    along = detections.x[:, None] * way[0] + detections.y * way[1]
-    strongest = along.flat[ndimage.gaussian_filter(detections.power * detections.found, 5).argmax()]
-    return replace(detections, found=detections.found & (np.abs(along - strongest) < distance / 2))
+def _beyond_first_lobe(
+    strength: np.ndarray, heights: np.ndarray, x: np.ndarray, y: np.ndarray, aperture: Aperture, sine: np.ndarray
+) -> np.ndarray:
+    """(X, Y): the columns that are nearer to a copy of the strongest echo than to that echo."""
+    along = (x * sine[0] + y * sine[1]) / np.linalg.norm(sine)
+    source = ndimage.gaussian_filter(strength, 5).argmax()
+    distance = (aperture.plane - heights.flat[strength.argmax()]) * np.tan(np.arcsin(np.linalg.norm(sine)))
+    return np.abs(along - along.flat[source]) > distance / 2

@@ -4,16 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from waveformer_ros.results import Image
+from waveformer_ros.results import Check, Image
 from waveformer_ros.sar.aperture import Aperture
 from waveformer_ros.sar.grating_lobes import GratingLobes
 from waveformer_ros.sar.omega_k import Spectrum, migrate
+from waveformer_ros.sar.ranges import range_cell
 from waveformer_ros.scene.clutter import Cleared
 from waveformer_ros.scene.detection import Detections, find_objects
-from waveformer_ros.scene.ghosts import without_ghosts
 
 CELL = 0.0015
 """Between the image's columns: under half a wavelength."""
+OBLIQUE = 1.3
+"""An echo from 40 degrees aside has this many times its depth as its range."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Focused:
 @dataclass(frozen=True)
 class Observation(Focused):
     detections: Detections
-    notes: tuple[str, ...]
+    checks: tuple[Check, ...] = ()  # those that it has passed
 
     def surfaces(self) -> np.ndarray:
         """(N, 3): what was detected, in the fixed frame."""
@@ -49,17 +51,13 @@ class Observation(Focused):
 
 def focus(cleared: Cleared, ghosts: GratingLobes, device: str) -> Focused:
     farthest, nearest = cleared.aperture.plane - cleared.aperture.bounds[:, 2]
-    aperture = cleared.aperture.narrowed(nearest - 0.05, min(1.3 * farthest + 0.08, cleared.aperture.reach))
+    cell = range_cell(cleared.aperture.k)
+    aperture = cleared.aperture.narrowed(nearest - cell, min(OBLIQUE * farthest + 1.6 * cell, cleared.aperture.reach))
     extent = aperture.footprint + np.array([[-0.03], [0.03]])
-    spectrum = migrate(aperture, CELL, extent, device, ghosts.differences, calibrated=bool(cleared.reflectors))
+    spectrum = migrate(aperture, CELL, extent, device, ghosts.differences)
     return Focused(cleared, aperture, spectrum, ghosts)
 
 
 def detect(focused: Focused) -> Observation:
-    found = find_objects(focused.spectrum, focused.aperture, focused.cleared.reflectors)
-    detections, notes = without_ghosts(found, focused.spectrum, focused.aperture, focused.ghosts)
-    if found.table:
-        notes.insert(
-            0, "the floor is too far down to be what the objects stand on: give the support's height if you know it"
-        )
-    return Observation(**vars(focused), detections=detections, notes=tuple(notes))
+    detections = find_objects(focused.spectrum, focused.aperture, focused.cleared.reflectors, focused.ghosts)
+    return Observation(**vars(focused), detections=detections)

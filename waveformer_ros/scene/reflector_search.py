@@ -1,4 +1,7 @@
-"""Finding covers, lids, floors and tables, as smooth and nearly plane waves across the aperture."""
+"""Finding covers, lids, floors and tables, as smooth and nearly plane waves across the aperture.
+
+A reflector is accepted only where it explains its range cell, and only if that is much of the aperture.
+"""
 
 from typing import NamedTuple
 
@@ -7,17 +10,23 @@ from scipy import ndimage
 
 from waveformer_ros.sar.aperture import Aperture
 from waveformer_ros.sar.cells import Cells
-from waveformer_ros.sar.ranges import phasor
+from waveformer_ros.sar.ranges import phasor, range_cell
+from waveformer_ros.scene.reflector_fit import blur, fit_surface, neighbours, polynomials, smooth
 
-SMOOTH = 0.013
-"""A sheet's echo changes no faster than over this distance."""
-MIN_AREA = 0.028
-"""Square metres. A smaller sheet, or one that hides what is under it, is the top of an object."""
-FAINTEST = 0.015
-"""The least RMS amplitude of a sheet, over the strongest's."""
+MOST = 6
+"""Smooth echoes that are tried: two covers, a floor, a table, and the flat tops of objects."""
+EXPLAINED = 0.3
+"""A reflector's smooth echo has at least this share of the power in its range cell."""
 MAX_BEND = 0.4
-DEGREE = 6
-_POWERS = np.array([(i, total - i) for total in range(1, DEGREE + 1) for i in range(total + 1)])
+"""Of its wavefront, where a plane's is 0 and a point's or a rod's is 1."""
+EVEN = 0.5
+"""Within its outline, its amplitude is over this share of its plateau, as at the edge of any mirror."""
+MIN_AREA = 0.028
+"""Square metres. A smaller reflector, or one that hides what is under it, is the top of an object."""
+FAINTEST = 0.015
+"""The least RMS amplitude of a reflector, over the strongest's."""
+SIDELOBE = 0.1
+"""What subtraction leaves of a reflector in the next range cell has less than this share of its amplitude."""
 
 
 class Layer(NamedTuple):
@@ -26,36 +35,17 @@ class Layer(NamedTuple):
     ranges: np.ndarray  # at the cells' nodes
     at_places: np.ndarray  # the ranges at the middle of each cell's antennas
     amplitude: np.ndarray
+    explained: np.ndarray  # its share of the power in its range cell
     whole: bool  # whether it spans the aperture
 
 
-def _blur(values: np.ndarray, cells: Cells, sigma: float = SMOOTH) -> np.ndarray:
-    return ndimage.gaussian_filter(values, sigma / cells.size, mode="constant", truncate=3)
-
-
-def _neighbours(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Products whose angles are the steps in phase along x and along y."""
-    return values[1:] * values[:-1].conj(), values[:, 1:] * values[:, :-1].conj()
-
-
-def smooth(sums: np.ndarray, counts: np.ndarray, cells: Cells) -> np.ndarray:
-    """Local means. A second pass on what the first missed keeps gentle ripples whole."""
-    weight = np.maximum(_blur(counts, cells), 1e-3)
-    first = _blur(sums, cells) / weight
-    return first + _blur(sums - first * counts, cells) / weight
-
-
-def _polynomials(x: np.ndarray, y: np.ndarray, cells: Cells) -> np.ndarray:
-    u, v = ((2 * (p - axis.mean()) / np.ptp(axis)).astype(np.float32) for p, axis in ((x, cells.x), (y, cells.y)))
-    vander = np.polynomial.legendre.legvander
-    return vander(u, DEGREE)[..., _POWERS[:, 0]] * vander(v, DEGREE)[..., _POWERS[:, 1]]
-
-
 def find_reflectors(aperture: Aperture, cells: Cells, counts: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The (X, Y) ranges of each sheet, and where it is."""
+    """The (X, Y) ranges of each reflector, and where it is."""
+    if 2 * range_cell(aperture.k) > aperture.plane - aperture.bounds[:, 2].mean():
+        return []  # so narrow a band puts a cover and the objects in one range cell
     k, signals = aperture.k.astype(np.float32), aperture.signals.reshape(-1, len(aperture.k))
     nodes = np.stack(np.meshgrid(cells.x, cells.y, indexing="ij"), axis=-1)
-    # Under a tilted scan, level sheets slant too steeply for the cells unless that slant is taken out first.
+    # Under a tilted scan, level reflectors slant too steeply for the cells unless that slant is taken out first.
     up = aperture.view.rotation[2]
     slant = up[:2] / up[2] * abs(up[2]) if 0.85 < up[2] < 1 else np.zeros(2)
     centre = aperture.footprint.mean(0)
@@ -70,70 +60,79 @@ def find_reflectors(aperture: Aperture, cells: Cells, counts: np.ndarray) -> lis
     covered = weight[..., 0] > 0.2 * np.median(weight[weight > 0])
     places = np.where(covered[..., None], places / np.maximum(weight, 1e-9), nodes)
     echo = echo * (covered[..., None] / np.maximum(weight, 1e-9)).astype(np.float32)
-    at_places, at_nodes = (_polynomials(grid[..., 0], grid[..., 1], cells) for grid in (places, nodes))
-    trials = np.arange(0.06, aperture.reach, 0.014)
-    steering = phasor(-np.outer(k, trials))
+    bases = [polynomials(grid[..., 0], grid[..., 1], cells) for grid in (places, nodes)]
+    layers, cell = _layers(echo, k, aperture.reach, bases, covered, cells), range_cell(aperture.k)
+    found = [(layer, covered) for layer in layers if layer.whole]
+    lids = [(layer, lit) for layer in layers if not layer.whole and (lit := _lid(layer, layers, cells, cell)).any()]
+    found = _distinct(found + sorted(lids, key=lambda lid: np.median(lid[0].ranges[lid[1]]))[:1], cell)
+    return [
+        (layer.ranges + shift + (nodes - centre) @ slant, lit)
+        for (layer, lit), shift in zip(found, _shifts(echo, k, found), strict=True)
+    ]
 
+
+def _layers(
+    echo: np.ndarray, k: np.ndarray, reach: float, bases: list[np.ndarray], covered: np.ndarray, cells: Cells
+) -> list[Layer]:
+    """The smooth, nearly plane echoes. Each is subtracted before the next is sought."""
+    cell, (at_places, at_nodes) = range_cell(k.astype(float)), bases
+    trials = np.arange(0.06, reach, 0.28 * cell)
+    steering = phasor(-np.outer(k, trials))
     layers: list[Layer] = []
-    heard = echo
     loudest, first, untried = 0.0, 0.0, np.ones(len(trials), bool)
-    for _ in range(6):
+    for _ in range(MOST * bool(len(trials))):
         profiles = echo @ steering
-        # What pose errors leave of a sheet is loud too, but unlike a sheet it changes from one cell to the next.
-        steady = np.minimum(*(np.abs(pairs.mean((0, 1))) for pairs in _neighbours(profiles))) * untried
+        # What path errors leave of a reflector is loud too, but it changes from one node to the next.
+        steady = np.minimum(*(np.abs(pairs.mean((0, 1))) for pairs in neighbours(profiles))) * untried
         loudest = max(loudest, steady.max())
         if steady.max() <= FAINTEST**2 * loudest:
             break
         # The widest goes first, however bright a small top is.
         best = (steady if layers else np.sqrt(np.abs(profiles[::2, ::2])).mean((0, 1)) * untried).argmax()
-        untried &= np.abs(trials - trials[best]) > 0.02
-        middle, shape = _fit(echo, k, trials[best], at_places, covered, cells)
+        untried &= np.abs(trials - trials[best]) > 0.4 * cell
+        middle, shape = fit_surface(echo, k, trials[best], at_places, covered)
         wave = phasor((middle + at_places @ shape)[..., None] * k)
         raw = np.einsum("xyk,xyk->xy", echo, wave.conj()) / len(k)
-        steady_part = smooth(raw, covered.astype(np.float32), cells)
-        amplitude = np.abs(steady_part)
-        if np.sum(amplitude[covered] ** 2) < 0.3 * np.sum(np.abs(raw) ** 2):
+        steady_part = smooth(raw, covered.astype(np.float32)) * covered
+        amplitude, heard = np.abs(steady_part), np.abs(raw) ** 2
+        if np.sum(amplitude**2) < EXPLAINED * heard.sum():
             if not layers:
                 break
             continue
-        if _bend(middle + at_nodes @ shape, amplitude * covered, cells) > MAX_BEND:
+        if _bend(middle + at_nodes @ shape, amplitude, cells) > MAX_BEND:
             continue
-        echo = echo - (steady_part * covered)[..., None] * wave
+        echo = echo - steady_part[..., None] * wave
+        explained = blur(amplitude**2) / (blur(heard) + 1e-30)
+        # Shadows may darken up to a third of a floor, and a flat top may brighten a little of it.
         low, usual, high = np.quantile(amplitude[covered], [0.3, 0.65, 0.97])
         first = first or max(low * middle, 1e-30)
-        whole = low > max(0.45 * usual, 0.05 * high) and low**2 > 0.25 * np.median(np.abs(raw[covered]) ** 2)
-        # What is left of a stronger sheet can join a large flat top into the look of another.
+        whole = low > max(0.9 * EVEN * usual, SIDELOBE / 2 * high) and np.quantile(explained[covered], 0.3) > EXPLAINED
+        # What is left of a stronger reflector can join a large flat top into the look of another.
         share = low * middle / first
-        whole = whole and (share > 0.2 or (high if share > 0.1 else 2 * amplitude.max()) < 3 * usual)
-        layers.append(Layer(middle + at_nodes @ shape, middle + at_places @ shape, amplitude * covered, bool(whole)))
-    sheets = [(layer, covered) for layer in layers if layer.whole]
-    lids = [(layer, lit) for layer in layers if not layer.whole and (lit := _lid(layer, layers, cells)).any()]
-    sheets = _distinct(sheets + sorted(lids, key=lambda lid: np.median(lid[0].ranges[lid[1]]))[:1])
-    return [
-        (layer.ranges + shift + (nodes - centre) @ slant, lit)
-        for (layer, lit), shift in zip(sheets, _shifts(heard, k, sheets), strict=True)
-    ]
+        whole = whole and (share > 2 * SIDELOBE or (high if share > SIDELOBE else 2 * amplitude.max()) < 3 * usual)
+        layers.append(Layer(middle + at_nodes @ shape, middle + at_places @ shape, amplitude, explained, bool(whole)))
+    return layers
 
 
-def _distinct(sheets: list[tuple[Layer, np.ndarray]]) -> list[tuple[Layer, np.ndarray]]:
+def _distinct(reflectors: list[tuple[Layer, np.ndarray]], cell: float) -> list[tuple[Layer, np.ndarray]]:
     """Without the faint ones that are only what is left of a strong one beside them."""
-    places = np.array([(np.median(s.ranges[lit]), np.median((s.amplitude * s.ranges)[lit])) for s, lit in sheets])
+    places = np.array([(np.median(s.ranges[lit]), np.median((s.amplitude * s.ranges)[lit])) for s, lit in reflectors])
     return [
-        sheet
-        for sheet, (distance, strength) in zip(sheets, places, strict=True)
-        if not np.any((np.abs(places[:, 0] - distance) < 0.06) & (places[:, 1] > 10 * strength))
+        reflector
+        for reflector, (distance, strength) in zip(reflectors, places, strict=True)
+        if not np.any((np.abs(places[:, 0] - distance) < 1.2 * cell) & (SIDELOBE * places[:, 1] > strength))
     ]
 
 
-def _shifts(echo: np.ndarray, k: np.ndarray, sheets: list[tuple[Layer, np.ndarray]]) -> np.ndarray:
-    """How much further each sheet is than it seemed while the others' sidelobes were still there."""
-    shifts, nudges = np.zeros(len(sheets)), np.arange(-0.006, 0.0061, 0.0005)
-    if len(sheets) < 2:
+def _shifts(echo: np.ndarray, k: np.ndarray, reflectors: list[tuple[Layer, np.ndarray]]) -> np.ndarray:
+    """How much further each reflector is than it seemed while the others' sidelobes were still there."""
+    shifts, nudges = np.zeros(len(reflectors)), range_cell(k) * np.arange(-12, 13) / 100
+    if len(reflectors) < 2:
         return shifts
     left, steering = echo[::3, ::3], phasor(-np.outer(k, nudges)) / np.float32(len(k))
-    fitted = [np.zeros_like(left)] * len(sheets)
+    fitted = [np.zeros_like(left)] * len(reflectors)
     for turn in range(5):
-        for n, (layer, lit) in enumerate(sheets):
+        for n, (layer, lit) in enumerate(reflectors):
             wave = phasor((layer.at_places[::3, ::3, None] + shifts[n]) * k)
             left = left + fitted[n]
             profiles = (left * wave.conj()) @ steering
@@ -152,62 +151,27 @@ def _bend(ranges: np.ndarray, weights: np.ndarray, cells: Cells) -> float:
     return float(np.abs(np.linalg.eigvalsh(mean)).max())
 
 
-def _lid(layer: Layer, layers: list[Layer], cells: Cells) -> np.ndarray:
-    """Where a sheet that ends within the aperture is. Nowhere, if it is rather the top of an object, or a rim."""
+def _lid(layer: Layer, layers: list[Layer], cells: Cells, cell: float) -> np.ndarray:
+    """Where a reflector that ends within the aperture is. Nowhere, if it is rather the top of an object, or a rim."""
     ranges, amplitude = layer.ranges, layer.amplitude
-    lit = amplitude > 0.5 * np.quantile(amplitude, 0.95)
+    lit = amplitude > EVEN * np.quantile(amplitude, 0.95)
     # A bright top just under a lid outshines it, but leaves it a wide, even plateau.
     plateau = np.quantile(amplitude, max(1 - 0.7 * MIN_AREA / cells.size**2 / amplitude.size, 0))
-    if np.count_nonzero(np.abs(amplitude - plateau) < 0.25 * plateau) * cells.size**2 > 0.6 * MIN_AREA:
-        lit |= amplitude > 0.5 * plateau
+    even = (np.abs(amplitude - plateau) < EVEN / 2 * plateau) & (layer.explained > 1 - EXPLAINED)
+    if even.sum() * cells.size**2 > 0.6 * MIN_AREA:
+        lit |= amplitude > EVEN * plateau
+    lit &= layer.explained > EXPLAINED
     area = lit.sum() * cells.size**2
     if area < MIN_AREA or lit.sum() < 0.8 * ndimage.binary_fill_holes(lit).sum():
         return lit & False
     own, seen_through = np.median((amplitude * ranges)[lit]), []
-    for other, _, echo, whole in layers:
+    for other, _, echo, _, whole in layers:
         below, strength = np.median((other - ranges)[lit]), np.median((echo * other)[lit])
-        if (whole and below < 0.03 and strength > 0.2 * own) or strength > own * (1 if abs(below) < 0.045 else 15):
+        if (whole and below < 0.6 * cell and strength > 2 * SIDELOBE * own) or strength > own * (
+            1 if abs(below) < 0.9 * cell else 15
+        ):
             return lit & False
-        if whole and below >= 0.03:
+        if whole and below >= 0.6 * cell:
             beside = echo[~lit & (echo > 0)]
-            seen_through.append(beside.size > 0 and np.median(echo[lit]) > 0.5 * np.median(beside))
+            seen_through.append(beside.size > 0 and np.median(echo[lit]) > EVEN * np.median(beside))
     return lit & (seen_through[0] if seen_through else area > 2 * MIN_AREA)
-
-
-def _fit(
-    echo: np.ndarray, k: np.ndarray, middle: float, basis: np.ndarray, covered: np.ndarray, cells: Cells
-) -> tuple[float, np.ndarray]:
-    """A smooth surface near the range `middle` with the slopes of the echo's phase, objects and shadows apart."""
-    shape = np.zeros(len(_POWERS), np.float32)
-    design = np.vstack([np.diff(basis, axis=axis).reshape(-1, len(shape)) for axis in (0, 1)]) * k.mean()
-    nudges = np.arange(-0.024, 0.024, 0.002)
-    for terms in (2, 9, len(shape)):
-        flat = echo * phasor((middle + basis @ shape)[..., None] * -k)
-        amplitude = flat.mean(-1)
-        amplitude /= np.maximum(np.abs(amplitude), np.quantile(np.abs(amplitude[covered]), 0.6) + 1e-30)
-        pairs = _neighbours(amplitude)
-        steps = np.concatenate([pair.ravel() for pair in pairs])
-        trust = np.concatenate([np.abs(_blur(pair, cells, 1.2 * cells.size)).ravel() ** 2 for pair in pairs]) * np.abs(
-            steps
-        )
-        change = np.zeros(terms, np.float32)
-        if terms == 2:  # start from the mean step along each axis, which may be most of a turn
-            mean = np.concatenate([np.full(pair.size, np.angle(pair.sum())) for pair in pairs])
-            change = np.linalg.lstsq(design[:, :2], mean, rcond=None)[0].astype(np.float32)
-        for _ in range(3):
-            miss = np.angle(steps * phasor(-design[:, :terms] @ change))
-            spread = np.exp(np.average(np.log(np.abs(miss) + 0.004), weights=trust + 1e-12))
-            weighted = design[:, :terms].T * (trust / (1 + (miss / (2.5 * spread)) ** 2)).astype(np.float32)
-            normal = (weighted @ design[:, :terms]).astype(float)
-            ridge = (1e-4 * np.trace(normal[:2, :2]) + 1e-12) * np.eye(terms)
-            change += np.linalg.solve(normal + ridge, weighted @ miss)
-        shape[:terms] += change
-        # The range is then read where the echo follows the surface.
-        shift = basis[..., :terms] @ change
-        follows = np.abs(_blur(amplitude * phasor(shift * -k.mean()), cells)) ** 4 * covered + 1e-12
-        offset = np.average(shift, weights=follows)
-        flat = flat[::2, ::2] * phasor((shift - offset)[::2, ::2, None] * -k)
-        loudness = np.abs(flat @ phasor(-np.outer(k, nudges)))
-        votes = np.einsum("xy,xyn->n", follows[::2, ::2] / (loudness.max(-1) + 1e-30), loudness)
-        middle += nudges[votes.argmax()] - offset
-    return middle, shape
