@@ -26,7 +26,10 @@ Volume = tuple[float, float, float, float, float, float]
 
 @dataclass(frozen=True)
 class Sweep:
-    """A scatterer at round-trip path d adds a * exp(2j pi f[n] (d + path_bias) / c) to sample n."""
+    """The frequencies at which an FMCW chirp is sampled.
+
+    A scatterer at round-trip path d adds a * exp(2j pi f[n] (d + path_bias) / c) to sample n.
+    """
 
     start: float
     step: float
@@ -64,7 +67,7 @@ class Sweep:
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive frames. A frame is one chirp of one transmitter, heard by every receiver."""
+    """Consecutive frames. A frame is one chirp of one transmitter, sampled by every receiver."""
 
     signals: np.ndarray  # (N, RX, samples) complex64
     tx_positions: np.ndarray  # (N, 3) float64, fixed frame

@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Image:
-    """A focused image on a grid of the scan frame, whose z points from the scene to the radar.
+    """A focused SAR image on a grid of the scan frame, whose z points from the scene to the radar.
 
     For a level scan that looks down, the scan frame is the fixed frame.
     """

@@ -1,4 +1,4 @@
-"""Save a capture's complex image, with the cover's echo removed."""
+"""Save a capture's complex SAR image, with the cover's echo removed."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""All that the image says of each column round the objects, as maps for the completion network."""
+"""The completion network's input: feature maps of the SAR image, with one pixel for each column near the objects."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,7 @@ UNIT = 0.05
 LEVELS = 0.001 * np.r_[-232:-112:24, -112:-64:16, -64:64:8, 64:113:16]
 """The heights of the image's slices."""
 GHOSTS = 0.001
-"""What is left of cancelled ghosts counts as noise of this share of the strongest echo's power, for each difference."""
+"""The residual of cancelled grating lobes, as a share of the strongest echo's power, for each difference image used."""
 
 CHANNELS = (
     *("height", "strength", "coherence", "normal_x", "normal_y"),
@@ -123,5 +123,5 @@ def extract_features(observation: Observation, margin: float = MARGIN) -> Featur
 
 
 def give_support(maps: torch.Tensor, support: torch.Tensor) -> None:
-    """Tell (..., CHANNELS, X, Y) maps, in place, the support's height in their own unit."""
+    """Write the support's height, in the maps' own unit, into (..., CHANNELS, X, Y) maps in place."""
     maps[..., AT["support"], :, :], maps[..., AT["support_given"], :, :] = support, 1

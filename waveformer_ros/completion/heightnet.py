@@ -1,4 +1,4 @@
-"""The default network: from the evidence maps to the solid between a top and a bottom height map, inside an outline.
+"""The default network: from the feature maps to the solid between a top and a bottom height map, inside an outline.
 
 It is a U-Net with a transformer at its coarsest level, so that each column can draw on the whole scene.
 """
@@ -13,7 +13,7 @@ from waveformer_ros.completion.checkpoints import Network
 from waveformer_ros.completion.features import AT, CHANNELS, UNIT
 
 REACH = 0.006
-"""The unit of the distance inside the outline."""
+"""Metres: the unit of the signed distance to the outline, which is positive inside."""
 TOLERANCE = 0.004 / UNIT
 SHARES = ((0.8, 0.35), (2.0, 4.0))
 """For the top and the bottom: the weights of a loss that flattens past TOLERANCE, and of one that does not.
@@ -134,7 +134,10 @@ class HeightNet(Network):
 
 
 def mirrored(maps: torch.Tensor, x: bool, y: bool, swap: bool, named: bool = True) -> torch.Tensor:
-    """The (..., channels, X, Y) maps of the scene mirrored along x and y, then transposed. FeatureMaps is `named`."""
+    """The (..., channels, X, Y) maps of the scene mirrored along x and y, then transposed.
+
+    `named` says that they are feature maps, whose channels for x and y must also be exchanged or negated.
+    """
     order, sign = list(range(maps.shape[-3])), maps.new_ones(maps.shape[-3], 1, 1)
 
     def exchange(a: str, b: str) -> None:

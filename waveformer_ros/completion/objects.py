@@ -23,7 +23,7 @@ def features_with(observation: Observation, support: np.ndarray | None, margin: 
 
 
 def complete_solids(network: HeightNet, observation: Observation, support: np.ndarray | None) -> Objects:
-    """One candidate an object: heights are measured, so there is no offset to choose."""
+    """One candidate for each object. Its heights are measured, so there is no offset to choose."""
     for margin in (MARGIN, 3 * MARGIN, 6 * MARGIN):
         features = features_with(observation, support, margin)
         completion = predict(network, features, views=4 if features.maps[0].numel() <= 80**2 else 2)
@@ -41,7 +41,7 @@ def complete_solids(network: HeightNet, observation: Observation, support: np.nd
 
 
 def _witnessed(completion: Completion, observation: Observation) -> list[np.ndarray]:
-    """The network's objects that also stand out of the background, inside any walls."""
+    """The network's objects that the detector also found, inside any walls."""
     detections, features = observation.detections, completion.features
     pixels = np.meshgrid(
         *((a - b[0]) / (b[1] - b[0]) for a, b in ((features.x, detections.x), (features.y, detections.y))),

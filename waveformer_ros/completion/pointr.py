@@ -16,9 +16,9 @@ __all__ = ["PoinTr", "complete"]
 POINTS = 8192
 MEASURED_WITHIN = 0.003
 SPARE = 1.25
-"""Times as many are made, as strays are dropped."""
+"""This many times POINTS are made, because outliers are then dropped."""
 STRAY = 3
-"""Times the usual gap between points."""
+"""A point is an outlier if its neighbours are this many times further away than is usual."""
 
 
 def complete(network: PoinTr, surfaces: Sequence[Surface]) -> list[Candidate]:

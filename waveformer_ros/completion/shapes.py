@@ -19,7 +19,7 @@ VIEWS = ((False, False), (True, True), (True, False), (False, True))
 
 @dataclass(frozen=True)
 class Completion:
-    """(X, Y) maps in metres, on the evidence's grid."""
+    """(X, Y) maps in metres, on the grid of the feature maps."""
 
     features: FeatureMaps
     inside: np.ndarray  # the distance inside the outline

@@ -12,7 +12,7 @@ from waveformer_ros.scene.observation import Observation
 
 STEP = 0.003
 DEPTH = 0.045
-"""Imaged above and below an object's echo."""
+"""Metres that are imaged above and below an object's echo."""
 BRIGHT = 0.03
 """An object's echo has at least this share of the strongest's power."""
 

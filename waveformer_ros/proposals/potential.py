@@ -45,7 +45,7 @@ def path_potential(image: Image, normals: np.ndarray) -> Potential:
 
 
 def _bright(amplitude: np.ndarray) -> np.ndarray:
-    # The peak is no yardstick: a curved surface focuses to a spot that is many times brighter than itself.
+    # The peak is a poor reference: a curved surface focuses to a spot that is many times brighter than itself.
     columns = np.sort(amplitude.max(axis=2), axis=None)
     energy = np.cumsum(columns**2, dtype=np.float64)
     typical = columns[np.searchsorted(energy, energy[-1] / 2)]

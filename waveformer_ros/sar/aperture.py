@@ -1,4 +1,4 @@
-"""A finished scan as single antennas over a plane, in the scan frame."""
+"""The synthetic aperture: a finished scan as virtual monostatic antennas over a plane, in the scan frame."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,9 +23,9 @@ LEVEL = np.cos(np.radians(2))
 
 @dataclass(frozen=True)
 class Aperture:
-    """Each TX-RX pair as one antenna at its midpoint.
+    """Each TX-RX pair of the MIMO array as one virtual antenna at its midpoint.
 
-    `aperture_of` gives the signals as they were heard. Calibration moves them to the plane, by `excess`.
+    `aperture_of` gives the signals as they were received. Calibration refers them to the plane by removing `excess`.
     """
 
     k: np.ndarray  # (K,) two-way wavenumbers
@@ -65,7 +65,7 @@ class Aperture:
         return self.transmitters[:, None] * self.signals.shape[1] + np.arange(self.signals.shape[1])
 
     def fresnel_zone(self, distance: float) -> float:
-        """The radius of the first one, for an echo from that far."""
+        """The radius of the first Fresnel zone, for an echo from that far."""
         return float(np.sqrt(self.wavelength * distance / 2))
 
     def by_transmitter(self) -> list[slice]:
@@ -100,7 +100,7 @@ class Aperture:
         return replace(self, signals=self.signals * phasor(np.multiply.outer(change, self.k, dtype=np.float32)))
 
     def profile(self, ranges: np.ndarray) -> np.ndarray:
-        """The mean power from each range, where a sheet of amplitude 1 peaks at 1."""
+        """The mean power from each range, where a planar reflector of amplitude 1 peaks at 1."""
         some = self.signals[:: 1 + len(self.signals) // 3000].reshape(-1, len(self.k))
         return np.mean(np.abs(some @ compression(self.k, ranges)) ** 2, axis=0)
 

@@ -1,4 +1,4 @@
-"""Direct backprojection: every channel summed at every voxel. The tests' oracle, and the benchmark's baseline."""
+"""SAR backprojection: every channel summed at every voxel. It is the reference for the tests and the benchmark."""
 
 import numba
 import numpy as np

@@ -1,4 +1,4 @@
-"""Whether the antennas were dense enough, and what to do about the ghosts that sparse or uneven rows make.
+"""The grating lobes (ghosts) that sparse or uneven rows make, and the weights that cancel them.
 
 Rows a step apart copy each object sideways by depth * wavelength / (2 * step). Receivers that lie across the rows agree
 on the object and differ on its ghosts, so images of their differences hold the ghosts alone, and can cancel them.
@@ -13,18 +13,19 @@ from waveformer_ros.sar.aperture import Aperture
 from waveformer_ros.sar.cells import Cells
 
 FAINT = 0.2
-"""GratingLobes under this share of their object's amplitude are left alone,"""
+"""Grating lobes under this share of their object's amplitude are left alone,"""
 FAINT_SIDELOBES = 0.02
-"""and so is sidelobe_energy under this share of its energy."""
+"""and so is sidelobe energy under this share of its energy."""
 CLOSE = 0.21
-"""GratingLobes that are displaced by less than this sine overlap each other, and need two differences."""
+"""Grating lobes that are displaced by less than this sine overlap each other, and need two difference images."""
 
 
 @dataclass(frozen=True)
 class GratingLobes:
-    """A strong ghost is the (2,) sine of the angle by which the nearest of its kind is displaced along x and y.
+    """The grating lobes that the receivers' differences can cancel, and the lasting ones that they cannot.
 
-    Haze is the energy of the fainter, scattered ghosts of an uneven path, over their object's.
+    Each kind is given by its nearest strong lobe, as the (2,) sines of its angular offset along x and y, or None.
+    Sidelobe energy is that of the fainter, scattered lobes of an uneven path, over the main lobe's.
     """
 
     cancellable: np.ndarray | None
@@ -53,11 +54,11 @@ def weights(aperture: Aperture, differences: int) -> list[np.ndarray]:
 
 
 def find_grating_lobes(aperture: Aperture) -> GratingLobes:
-    """GratingLobes are the peaks of the spectrum of the sampling itself."""
+    """Grating lobes are the peaks of the array factor, which is the Fourier transform of the antennas' positions."""
     size = 0.4 * aperture.wavelength
     cells = Cells(aperture.xy, aperture.footprint, size)
     shape = [fft.next_fast_len(int(1.5 * count), real=True) for count in cells.shape]
-    taper = np.outer(*map(np.hanning, cells.shape))  # or the aperture's own sidelobes would pass for sidelobe_energy
+    taper = np.outer(*map(np.hanning, cells.shape))  # or the aperture's own sidelobes would count as the path's
     total, *apart = (np.abs(fft.rfft2(cells.sum(each, shared=True) * taper, shape)) for each in weights(aperture, 1))
     heard = apart[0] > 0.2 * total if apart else np.zeros(total.shape, bool)
     x, y = (f(n, size) * aperture.wavelength / 2 for f, n in zip((fft.fftfreq, fft.rfftfreq), shape, strict=True))

@@ -13,7 +13,7 @@ from torch.nn import functional
 from waveformer_ros.results import Image
 
 NEAR = 0.01
-"""A slice speaks for a surface about this near to it."""
+"""Metres. A slice of the image measures only the surfaces about this near to it."""
 
 
 class Echo(NamedTuple):

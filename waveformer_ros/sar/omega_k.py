@@ -1,4 +1,4 @@
-"""The image by wavenumber migration: what summing every channel at every voxel gives, from FFTs."""
+"""SAR imaging by the omega-k (range migration) algorithm, which gives the backprojected image from FFTs."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,9 +19,9 @@ STEEPEST = 0.96
 GRAZING = 0.28
 """The sine and the cosine of the steepest wave."""
 GHOST_BLUR = 0.006
-"""GratingLobes are matched to the image over about this distance."""
+"""Grating lobes are matched to the image over about this distance."""
 GHOST_FLOOR = 0.004
-"""This share of the image's power may leak into an image of ghosts, where it must not cancel its own source."""
+"""This share of the image's power may leak into a grating-lobe image, where it must not cancel its own source."""
 SLAB = 0.8
 """Antennas within this many wavelengths of height share a plane, as all do if their RMS is under a quarter of it."""
 ROUGH = 1 / 16
@@ -39,7 +39,7 @@ class Spectrum:
     plane: float
     corner: np.ndarray
     cell: float
-    ghosts: tuple["Spectrum", ...] = ()  # of weights that hear the ghosts of sparse rows, and no true echo
+    ghosts: tuple["Spectrum", ...] = ()  # of receiver differences, which hold grating lobes and no true echo
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -97,7 +97,7 @@ class Spectrum:
 
 
 def _cancelled(images: torch.Tensor, ghosts: list[torch.Tensor], sigma: float) -> torch.Tensor:
-    """(bands, Z, X, Y) images, less whatever in each neighbourhood is like one of the images of ghosts alone."""
+    """(bands, Z, X, Y) images, less whatever in each neighbourhood is like one of the grating-lobe images, `ghosts`."""
     floor = GHOST_FLOOR * blur(power(images).sum(0), sigma) + 1e-30
     while ghosts:
         ghost, *ghosts = ghosts

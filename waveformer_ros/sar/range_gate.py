@@ -1,4 +1,4 @@
-"""A scan as it arrives: each batch is cut down to the ranges that matter, and to one frame a quarter wavelength."""
+"""The range gate: each arriving batch is cut down to the ranges that matter, and to one frame a quarter wavelength."""
 
 import itertools
 from typing import NamedTuple

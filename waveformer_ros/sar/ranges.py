@@ -1,4 +1,4 @@
-"""Echoes as functions of the two-way wavenumber k = 4 pi f / c, in which range r is exp(j k r)."""
+"""FMCW echoes as functions of the two-way wavenumber k = 4 pi f / c, in which range r is exp(j k r)."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""From a scan to the echoes of its objects alone."""
+"""Clutter removal: from a calibrated scan to the echoes of its objects alone."""
 
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,7 @@ from waveformer_ros.scene.reflectors import PlanarReflector, remove_reflectors
 
 @dataclass(frozen=True)
 class Cleared:
-    aperture: Aperture  # calibrated, with no leakage and no sheets
+    aperture: Aperture  # calibrated, with no leakage and no planar reflectors
     reflectors: list[PlanarReflector]  # from the top down
     findings: Findings
 

@@ -1,4 +1,4 @@
-"""The stages that both methods share, and that training runs on simulated echoes: focus and detect."""
+"""The stages that both methods share, and that training runs on simulated echoes: SAR focusing and detection."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from waveformer_ros.scene.clutter import Cleared
 from waveformer_ros.scene.detection import Detections, find_objects
 
 CELL = 0.0015
-"""Between the image's columns: under half a wavelength."""
+"""Metres between the image's columns, which is under half a wavelength."""
 OBLIQUE = 1.3
 """An echo from 40 degrees aside has this many times its depth as its range."""
 
@@ -38,7 +38,7 @@ class Observation(Focused):
         return np.c_[found.x[i], found.y[j], found.heights[i, j]] @ self.aperture.view.rotation.T
 
     def image(self) -> Image:
-        """A coarse one round the objects, for pictures."""
+        """A coarse image round the objects, for pictures."""
         detections, spectrum = self.detections, self.spectrum.halved()
         low, high = self.aperture.bounds
         if detections.found.any():

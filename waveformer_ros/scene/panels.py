@@ -9,7 +9,7 @@ THICKNESS = 0.004
 
 
 def panels(detections: Detections, support: np.ndarray | None) -> tuple[Panel, ...]:
-    """`support` is the plane of a floor that the user gave, as a sheet's is."""
+    """`support` is the plane of a floor that the user gave, in the form of `PlanarReflector.plane`."""
     axes, limits = np.eye(2), np.array([[detections.x[0], detections.y[0]], [detections.x[-1], detections.y[-1]]])
     if detections.walls:
         axes, limits = detections.walls.axes, detections.walls.limits

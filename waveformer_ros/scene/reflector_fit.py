@@ -42,7 +42,7 @@ def polynomials(x: np.ndarray, y: np.ndarray, cells: Cells) -> np.ndarray:
 def fit_surface(
     echo: np.ndarray, k: np.ndarray, middle: float, basis: np.ndarray, covered: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """A smooth surface near the range `middle` with the slopes of the echo's phase, objects and shadows apart."""
+    """A smooth surface near the range `middle` that follows the echo's phase, ignoring objects and shadows."""
     shape = np.zeros(len(_POWERS), np.float32)
     design = np.vstack([np.diff(basis, axis=axis).reshape(-1, len(shape)) for axis in (0, 1)]) * k.mean()
     nudges = range_cell(k) * np.arange(-12, 12) / 25

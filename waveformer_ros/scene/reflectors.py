@@ -1,4 +1,4 @@
-"""Covers, lids, floors and tables: subtracted before imaging.
+"""Planar reflectors, such as covers, lids, floors and tables, which are subtracted before imaging.
 
 Left in, their sidelobes would pass for surface.
 """
@@ -75,7 +75,7 @@ def remove_reflectors(aperture: Aperture) -> list[PlanarReflector]:
 
 
 def restore(spectrum: Spectrum, reflector: PlanarReflector) -> Spectrum:
-    """Put a reflector back as a perfect rig would have heard it, so that its shadows are dark again."""
+    """Put a reflector back as a perfect rig would have measured it, so that its shadows are dark again."""
     fade = [
         np.sin(np.pi / 2 * np.minimum(np.minimum(a - a[0], a[-1] - a) / 0.04, 1)) ** 2
         for a in (reflector.x, reflector.y)
@@ -106,7 +106,7 @@ def _subtract(
     heard = [np.einsum("ck,ck->c", signals, wave.conj()) / np.float32(len(k)) for wave in waves]
 
     def overlap(gap: np.ndarray) -> np.ndarray:
-        """How much of one reflector is heard at the range of another."""
+        """The range sidelobe of one reflector at the range of another, `gap` away."""
         cycles = gap * np.float32((k[1] - k[0]) / (2 * np.pi))
         return phasor(gap * np.float32(k.mean())) * (np.sinc(cycles * len(k)) / np.sinc(cycles)).astype(np.float32)
 
@@ -157,7 +157,7 @@ def _subtract(
         PlanarReflector(cells.x, cells.y, grid, amplitude, lit, _plane(grid, lit, cells, aperture.plane))
         for (grid, lit), amplitude in zip(found, grids, strict=True)
     ]
-    # A faint layer, or one just beside a stronger, is that reflector's second face or its echo's remains.
+    # A faint layer, or one just beside a stronger, is that reflector's second face or its residual.
     return [
         reflector
         for reflector in reflectors

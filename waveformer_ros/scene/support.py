@@ -7,7 +7,7 @@ from waveformer_ros.scene.observation import Observation
 
 
 def support_plane(observation: Observation, height: float | None) -> np.ndarray | None:
-    """The level plane at that height, as a sheet's plane in the scan frame."""
+    """The level plane at that height, in the scan frame and in the form of `PlanarReflector.plane`."""
     up, detections = observation.aperture.view.rotation[2], observation.detections
     if height is None:
         return None

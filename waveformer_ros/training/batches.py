@@ -10,7 +10,7 @@ from waveformer_ros.simulation.scenes import Rng
 
 SIDES = np.array([32, 40, 48, 56, 64, 80, 96, 128])
 PIXELS = 60_000
-"""A batch's."""
+"""The number of pixels in a batch."""
 
 
 def _pixel_box(example: dict) -> tuple[np.ndarray, np.ndarray]:

@@ -33,7 +33,7 @@ SETTINGS = {
         "rays-carton": 0.06,
     },
 }
-"""Each one's share of the scenes. Real echoes lie somewhere between the two simulators'."""
+"""Each setting's share of the scenes. Real echoes lie between the height-field simulator's and the ray tracer's."""
 
 
 def random_cell(library: Library, rng: Rng) -> tuple[AnyScene, Rig]:
@@ -50,7 +50,7 @@ def random_cell(library: Library, rng: Rng) -> tuple[AnyScene, Rig]:
     bodies = arrange(bodies, rng)
     size = np.ptp(np.vstack([body.vertices for body in bodies]), axis=0)
     row_step = rng.choice([1, 2, 3.5], p=[0.88, 0.08, 0.04]) * rng.uniform(0.86, 1.14)
-    far = row_step > 1.5 or rng.random() < 0.03  # from near, the ghosts of sparse rows would lie too close
+    far = row_step > 1.5 or rng.random() < 0.03  # from near, sparse rows' grating lobes would lie too close
     distance = rng.uniform(0.28, 0.42) if far else max(rng.uniform(0.16, 0.21), size[:2].max())
     aperture = np.maximum(2 * distance * rng.uniform(0.42, 0.8, 2), 1.25 * size[:2] + 0.07)
     if setting in ("carton", "open", *IN_CARTONS):
