@@ -127,6 +127,14 @@ def test_every_frames_height_is_found(cover, period):
     assert findings.heights == pytest.approx(rms(heights), rel=0.1)
 
 
+def test_a_square_array_is_focused_too():
+    offsets = 0.0019 * np.array([[3, 0, 0], [3, 1, 0], [4, 0, 0], [4, 1, 0]])
+    heights = 0.001 * np.sin(2 * np.pi * np.arange(len(PATH)) / 24.3)
+    truth = PATH + heights[:, None] * [0, 0, 1]
+    heard = aperture(mirror(truth) + points(truth, offsets), offsets=offsets)
+    assert rms((calibrate(heard).aperture.positions - heard.positions)[:, 0, 2] - heights) < 6e-5
+
+
 def test_every_rows_phase_and_slide_are_found_and_one_late_row():
     rng = np.random.default_rng(1)
     slides, phases = rng.normal(0, 0.001, ROWS[-1] + 1), rng.normal(0, 0.2, ROWS[-1] + 1)

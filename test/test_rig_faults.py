@@ -52,6 +52,35 @@ def test_no_fault_puts_an_object_in_an_empty_box(rig, setting):
     assert reconstructed(scene_of([], setting), faults=RIGS[rig], aperture=(0.36, 0.36)).objects == ()
 
 
+def jittered(batch, sizes):
+    return replace(
+        batch, tx_positions=batch.tx_positions + np.random.default_rng(0).normal(0, sizes, batch.tx_positions.shape)
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda batch: batch[np.random.default_rng(0).random(len(batch.signals)) > 0.1],
+        lambda batch: jittered(batch, [0, 0, 0.0002]),
+        lambda batch: jittered(batch, [0.0003, 0.0003, 0]),
+    ],
+    ids=["a tenth of the frames lost", "logged heights jitter", "logged places jitter"],
+)
+def test_a_ragged_log_does_not_mislead_the_autofocus(change):
+    scene = scene_of([BALL], "cover")
+    capture = simulate(scene, RIG)
+    result = pipeline.reconstruct(Capture.of(capture.sweep, change(capture.whole()), capture.volume))
+    assert [f_score(shape, scene.objects[0]) > 0.8 for shape in result.objects] == [True]
+
+
+def test_a_frozen_radar_is_not_an_empty_box():
+    capture = simulate(scene_of([], "cover"), RIG)
+    frozen = replace(capture.whole(), signals=0 * capture.whole().signals + capture.whole().signals[0])
+    with pytest.raises(InadequateScanError, match="never change"):
+        pipeline.reconstruct(Capture.of(capture.sweep, frozen, capture.volume))
+
+
 def test_a_missing_path_bias_is_refused_where_no_edge_can_settle_it():
     with pytest.raises(InadequateScanError, match=r"path bias is wrong by about 0\.1"):
         reconstructed(scene_of([BALL], "cover"), faults=RIGS["no-bias"])

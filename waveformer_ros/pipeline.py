@@ -13,7 +13,14 @@ from waveformer_ros.completion.checkpoints import device_named
 from waveformer_ros.completion.networks import complete, network_for
 from waveformer_ros.quality.answer import verify
 from waveformer_ros.quality.focus import check_focus
-from waveformer_ros.quality.sampling import check_aperture, check_sweep, check_volume_in_view, in_band, in_view
+from waveformer_ros.quality.sampling import (
+    check_aperture,
+    check_signals,
+    check_sweep,
+    check_volume_in_view,
+    in_band,
+    in_view,
+)
 from waveformer_ros.results import Image, Proposal, Reconstruction
 from waveformer_ros.sar.aperture import aperture_of
 from waveformer_ros.sar.grating_lobes import GratingLobes, find_grating_lobes
@@ -42,6 +49,7 @@ def observe(scan: GatedScan, device: str = "cpu", whole: bool = True) -> Observa
     checks = check_sweep(scan.sweep)
     heard = aperture_of(scan)
     check_volume_in_view(heard)
+    check_signals(heard)
     calibrated = calibrate(heard)
     lobes = find_grating_lobes(calibrated.aperture)
     look = partial(_look, lobes=lobes, device=device)

@@ -43,7 +43,7 @@ def autofocus(waves: Wavefronts, rows: Rows, k: float) -> PathErrors:
     loud = waves[np.flatnonzero(loudest >= LOUDEST * loudest.sum())]
 
     # The errors may be many turns, so they are first followed along each row.
-    links = _slopes(loud.on_lattice(rows), scale)
+    links = _slopes(loud.on_lattice(rows, np.zeros(len(rows.frames), np.float32)), scale)
     screen, spectrum = phase_screen.estimate(links, _any_vibration(rows), np.zeros((2, *rows.shape), np.float32))
     errors = rows.on_frames(screen[0] - smooth(screen[0], scale))
     slides = find_slides(waves.on_lattice(rows, errors), rows, k)
@@ -90,6 +90,8 @@ def _slopes(lattice: Lattice, scale: Scale) -> list[Links]:
 
 def _unwrapped(slopes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """A fast vibration turns the phase by over half a turn a frame. Each such stretch is followed from its start."""
+    if np.sum((slopes * weights)[:, 1:] * slopes[:, :-1]) < 0.5 * np.sum(slopes**2 * weights):
+        return slopes  # jitter cannot be followed
     followed = np.unwrap(slopes).astype(np.float32)
     plain = (np.abs(slopes) < np.pi / 2) | (weights < CLEAR)
     starts = np.maximum.accumulate(np.where(plain, np.arange(slopes.shape[1]), 0), 1)

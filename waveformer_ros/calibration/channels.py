@@ -11,6 +11,8 @@ DEAD = 0.2
 """A receiver whose echoes have less than this share of the best one's amplitude hears nothing."""
 SURE = 3.0
 """Standard errors."""
+SCENE = 1.5
+"""Decibels. A response that changes by less over the sweep is likelier the scene's than the radar's."""
 PAIRS = 3000
 """Of consecutive frames, for each transmitter."""
 
@@ -18,7 +20,7 @@ PAIRS = 3000
 @dataclass(frozen=True)
 class Channels:
     responses: np.ndarray  # (TX, RX, K) complex, by which the signals are to be divided
-    slant: float  # radians from one receiver to the next: the part of those phases that may be the scene's
+    slant: np.ndarray  # (3,) radians a metre across the array: the part of those phases that may be the scene's
     live: np.ndarray  # (RX,) bool
 
     @property
@@ -44,9 +46,10 @@ def find_channels(aperture: Aperture, fixed: np.ndarray) -> Channels:
     live = loudness + doubt >= DEAD**2 * loudness.max()
     # A parabola in decibels. Where nothing stands out of the noise, it follows the noise.
     basis = np.vander(np.linspace(-1, 1, len(aperture.k)), min(3, len(aperture.k)))
-    sizes = np.exp(np.log(np.maximum(powers, SURE * errors) + 1e-30) @ np.linalg.pinv(basis).T @ basis.T / 2)
+    levels = 10 * np.log10(np.maximum(powers, SURE * errors) + 1e-30) @ np.linalg.pinv(basis).T @ basis.T
+    shapes = levels - levels.mean(-1, keepdims=True)
+    sizes = 10 ** ((levels - shapes / (1 + (np.ptp(shapes[:, live].mean((0, 1))) / SCENE) ** 4)) / 20)
     phases = np.zeros(sizes.shape[:2])
-    order = np.flatnonzero(live) - np.flatnonzero(live).mean()
     for number, (signals, frames) in enumerate(zip(heard, chosen, strict=True)):
         signals = signals[:, live]
         phase = np.r_[0, np.cumsum(_mean_phases(signals[:, 1:] * signals[:, :-1].conj()))]
@@ -58,7 +61,8 @@ def find_channels(aperture: Aperture, fixed: np.ndarray) -> Channels:
             apart = float(np.angle(np.vdot(first.sum(1), (signals * np.exp(-1j * phase[:, None])).sum(1))))
         phases[number, live] = apart + phase
     sizes /= np.exp(np.log(sizes[:, live]).mean())
-    slant = float(np.mean(phases[:, live] @ order) / max(order @ order, 0.5))
+    places = aperture.baselines[0, live] / 2
+    slant = np.linalg.lstsq(places - places.mean(0), phases[0, live], rcond=0.1)[0]
     return Channels((sizes * np.exp(1j * phases[..., None])).astype(np.complex64), slant, live)
 
 

@@ -23,7 +23,7 @@ MAX_DOUBT = 0.05
 """Echoes from too narrow a fan of directions say nothing of it."""
 
 
-def correct_path(aperture: Aperture, slant: float, findings: Findings) -> tuple[Aperture, np.ndarray, Findings]:
+def correct_path(aperture: Aperture, slant: np.ndarray, findings: Findings) -> tuple[Aperture, np.ndarray, Findings]:
     """Also returns the (N, RX) phases that give the scene's slant back to the receivers.
 
     `slant` is what equalising took from them, which includes a slope of their own. Each transmitter's frames are a
@@ -32,10 +32,7 @@ def correct_path(aperture: Aperture, slant: float, findings: Findings) -> tuple[
     runs, k = aperture.by_transmitter(), float(aperture.k.mean())
     rasters = [find_rows(aperture.positions[frames, :, :2].mean(1)) for frames in runs]
     positions, baselines, kept = aperture.positions.copy(), aperture.baselines, np.ones(len(aperture.signals), bool)
-    # Each virtual antenna's place along the receivers' line, from the first transmitter's.
-    line = baselines[0, -1] - baselines[0, 0]
-    places = (baselines[0] - baselines[0].mean(0) + baselines[0, 0] - baselines[:, :1]) @ line / 2
-    places /= np.linalg.norm(line) or 1
+    antennas = baselines[0, 0] - baselines[:, :1] + baselines / 2  # the virtual ones, from the first transmitter
     stretch = 1.0
     for frames, rows in zip(runs, rasters, strict=True):
         if rows is None:
@@ -43,6 +40,7 @@ def correct_path(aperture: Aperture, slant: float, findings: Findings) -> tuple[
         profiles, offsets, noise = _profiles(aperture, frames, rows)
         if rows is rasters[0] and len(offsets) > 1 and order_evidence(profiles, offsets, rows, noise) < -SURE:
             findings = replace(findings, reversed_receivers=True)
+            positions, baselines, antennas, slant = positions - 2 * antennas, -baselines, -antennas, -slant
         waves = Wavefronts.of(profiles, -offsets if findings.reversed_receivers else offsets, noise, rows.spacing)
         errors = autofocus(waves, rows, k)
         positions[frames] += _moves(aperture, frames, rows, errors)[:, None]
@@ -65,17 +63,13 @@ def correct_path(aperture: Aperture, slant: float, findings: Findings) -> tuple[
             if doubt < MAX_DOUBT and abs(scale - 1) > max(LEAST_SCALE, 1.4 * doubt):
                 stretch = scale
             findings = replace(findings, row_step_known=bool(doubt < MAX_DOUBT / 2 or stretch != 1))
-            reach = waves.across * rows.spacing
-            slant += float(np.angle(np.exp(1j * (turn - slant * reach)))) / reach
-    if findings.reversed_receivers:  # every antenna is then on the other side of the first transmitter
-        from_first = baselines[0, 0] - baselines[:, :1] + baselines / 2
-        positions, baselines = positions - 2 * from_first, -baselines
+            across = np.r_[rows.axes[:, 0], 0]
+            slant = slant + across * np.angle(np.exp(1j * (turn - slant @ across * rows.spacing))) / rows.spacing
     aperture = replace(aperture, positions=positions, baselines=baselines)
     if stretch != 1:
         aperture, findings = rescaled(aperture, findings, stretch)
-    if not kept.all():
-        aperture, places = aperture[kept], places[kept]
-    return aperture, (slant * places).astype(np.float32), findings
+    phases = ((antennas - antennas[0].mean(0)) @ slant).astype(np.float32)
+    return (aperture, phases, findings) if kept.all() else (aperture[kept], phases[kept], findings)
 
 
 def rescaled(aperture: Aperture, findings: Findings, scale: float) -> tuple[Aperture, Findings]:
@@ -111,6 +105,8 @@ def _moves(aperture: Aperture, frames: slice, rows: Rows, errors: PathErrors) ->
 def _profiles(aperture: Aperture, frames: slice, rows: Rows) -> tuple[np.ndarray, np.ndarray, float]:
     """(RX, cells, M) echoes from the range cells that hold any, the (RX, 2) offsets, and the noise's power."""
     k, signals = aperture.k, aperture.signals[frames]
+    places = aperture.positions[frames][::16, :, :2].mean(0) @ rows.axes
+    line = _one_line(places)
     cell = range_cell(k)
     farthest = min(1.25 * (aperture.plane - aperture.bounds[0, 2]), aperture.reach)
     steering = compression(k, np.arange(-LEAKAGE - cell, farthest, 0.8 * cell))
@@ -118,9 +114,16 @@ def _profiles(aperture: Aperture, frames: slice, rows: Rows) -> tuple[np.ndarray
     noise = float(np.median(some, axis=0).min() / np.log(2) + 1e-6 * some.mean()) + 1e-9
     steering = steering[:, some.mean(0) >= min(1.5 * noise, some.mean(0).max())]
     lifts = phasor(aperture.excess[frames][rows.frames].T * np.float32(-k.mean()))
-    profiles = [
-        (steering.T @ each.T).take(rows.frames, 1) * lift
-        for each, lift in zip(signals.swapaxes(0, 1), lifts, strict=True)
-    ]
-    places = aperture.positions[frames][::16, :, :2].mean(0) @ rows.axes
-    return np.stack(profiles), places - places.mean(0), noise
+    profiles = [(steering.T @ signals[:, each].T).take(rows.frames, 1) * lifts[each] for each in line]
+    return np.stack(profiles), places[line] - places[line].mean(0), noise
+
+
+def _one_line(places: np.ndarray) -> np.ndarray:
+    """The most receivers that lie in line with the first, in order. Of a square array's sides, that across the rows."""
+    offsets = (places - places[0]) @ [1, 1j]
+    lines = [np.zeros(1, int)]
+    for offset in sorted(offsets[np.abs(offsets) > 1e-5], key=lambda offset: abs(np.sin(np.angle(offset)))):
+        turned = offsets / offset
+        members = np.flatnonzero(np.abs(turned.imag) < 0.1)
+        lines.append(members[np.argsort(turned.real[members])])
+    return max(lines, key=len)

@@ -42,7 +42,9 @@ class Rows:
 
     @property
     def spacing(self) -> float:
-        return float(np.ptp(self.places) / (len(self.places) - 1))
+        """The usual one, whatever rows are missing or scanned twice."""
+        gaps = np.diff(self.places)
+        return float(np.median(gaps[gaps >= gaps.mean() / 2]))
 
     def slid(self, slides: np.ndarray) -> "Rows":
         """With each row moved along itself."""
@@ -92,8 +94,13 @@ def find_rows(xy: np.ndarray) -> Rows | None:
     # Doubling each step's angle makes forward and backward rows agree.
     heading = np.exp(0.5j * np.angle(np.sum((steps**2)[lengths < LONGEST_STEP * usual])))
     turned = steps / heading
-    way = np.sign(turned.real) * (np.abs(turned.real) > np.abs(turned.imag))
-    way = np.where(lengths < LONGEST_STEP * usual, ndimage.median_filter(way, 3, mode="nearest"), way)
+    # A pose log may jitter by as much as the arm moves in a frame. It is then averaged until the motion shows.
+    jumps = lengths > LONGEST_STEP * usual
+    window = 2 * int(min(12 * np.median(np.abs(turned.imag)) / usual, 7)) + 1
+    moves = ndimage.uniform_filter1d(np.where(jumps, 0, turned), window)
+    usual = np.median(np.abs(moves.real))
+    way = ndimage.median_filter(np.sign(moves.real) * (np.abs(moves.real) > np.abs(moves.imag)), 3, mode="nearest")
+    way = np.where(jumps, np.sign(turned.real) * (np.abs(turned.real) > np.abs(turned.imag)), way)
     starts = np.flatnonzero(np.r_[True, np.diff(way) != 0])
     ends = np.r_[starts[1:], len(way)]
     axes = np.array([[-heading.imag, heading.real], [heading.real, heading.imag]])

@@ -27,7 +27,7 @@ def calibrate(heard: Aperture) -> Calibrated:
     return Calibrated(aperture, findings)
 
 
-def _equalised(heard: Aperture) -> tuple[Aperture, float, Findings]:
+def _equalised(heard: Aperture) -> tuple[Aperture, np.ndarray, Findings]:
     """Without the echoes that travel with the radar or a dead receiver, and with equal, flat channels.
 
     The channels' phases then agree on the scene's main echo, so its slant, in radians a metre, is returned too.
@@ -49,5 +49,4 @@ def _equalised(heard: Aperture) -> tuple[Aperture, float, Findings]:
         droop=channels.droop,
         dead_receivers=tuple(np.flatnonzero(~channels.live).tolist()),
     )
-    pitch = np.linalg.norm(heard.positions[0, -1] - heard.positions[0, 0]) / max(len(channels.live) - 1, 1)
-    return replace(aperture, signals=signals), float(channels.slant / pitch) if pitch else 0.0, findings
+    return replace(aperture, signals=signals), channels.slant, findings

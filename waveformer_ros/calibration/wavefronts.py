@@ -74,18 +74,14 @@ class Wavefronts:
             self, echoes=self.echoes[cells], wavenumbers=self.wavenumbers[cells], reaches=self.reaches[:, cells]
         )
 
-    def on_lattice(self, rows: Rows, errors: np.ndarray | None = None) -> Lattice:
-        """With the frames' phase `errors` taken out. While those are unknown, each node takes its nearest frame."""
+    def on_lattice(self, rows: Rows, errors: np.ndarray) -> Lattice:
+        """With the frames' phase `errors` taken out. A node has its nearest frame's amplitude, and so its noise."""
         before, share, inside = rows.neighbours
-        nearest = before + (share > 0.5)
-        if errors is None:
-            echoes = self.echoes.take(nearest, 1) * inside
-        else:
-            frames = self.echoes * phasor(-errors)
-            steps = frames.take(before + 1, 1) * frames.take(before, 1).conj()
-            usual = local_mean(steps)  # a steep wave turns by nearly half a turn a frame, and must not wrap
-            turns = (np.angle(usual) + np.angle(steps * usual.conj())) * (share - (share > 0.5))
-            echoes = frames.take(nearest, 1) * (phasor(turns) * inside)
+        nearest, frames = before + (share > 0.5), self.echoes * phasor(-errors)
+        steps = frames.take(before + 1, 1) * frames.take(before, 1).conj()
+        usual = local_mean(steps)  # a steep wave turns by nearly half a turn a frame, and must not wrap
+        turns = (np.angle(usual) + np.angle(steps * usual.conj())) * (share - (share > 0.5))
+        echoes = frames.take(nearest, 1) * (phasor(turns) * inside)
         wavenumbers = self.wavenumbers.take(nearest, 1) * np.float32(self.across)
         half = (np.diff(rows.on_lattice(rows.across), axis=0) / 2).astype(np.float32)
         ahead, behind = (

@@ -193,7 +193,9 @@ class ReconstructionNode(BaseNode):
         if health:
             values |= {"coverage": f"{health.coverage:.3f}", "contrast_db": f"{health.contrast_db:.1f}"}
             values |= {"aperture_m": "{:.3f} x {:.3f}".format(*health.aperture), "delay": f"{health.delay:.4f}"}
-            values |= {"corrected": "; ".join(health.corrections)} | {each.name: str(each) for each in health.checks}
+            values |= {"corrected": "; ".join(health.corrections)} | {
+                f"check {each.name}": str(each) for each in health.checks
+            }
         return ERROR if status.state == Status.FAILED else OK, f"{status.state}: {status.reason}", values
 
 

@@ -27,6 +27,12 @@ RULES = {
     ),
     "samples": Rule(8, AT_LEAST, "the sweep has {value:.0f} samples, and heights need {limit}", "Record more a chirp"),
     # Calibration
+    "height_error_mm": Rule(
+        1.5,
+        AT_MOST,
+        "the scan is out of focus: the frames' heights are off by {value:.1f} mm RMS, and autofocus follows {limit}",
+        "Move more slowly, and check that the logged poses are smooth",
+    ),
     "range_doubt_m": Rule(
         0.0,
         AT_MOST,

@@ -3,7 +3,6 @@
 import numpy as np
 
 from waveformer_ros.calibration.findings import Findings
-from waveformer_ros.errors import InadequateScanError
 from waveformer_ros.quality.checks import check
 from waveformer_ros.results import Check
 from waveformer_ros.sar.aperture import Aperture
@@ -21,8 +20,6 @@ SKIRT = 0.02
 
 def check_focus(observation: Observation) -> tuple[Check, ...]:
     cleared, detections = observation.cleared, observation.detections
-    if not cleared.reflectors and not cleared.aperture.signals[::97].any():
-        raise InadequateScanError("the signals never change: check that the radar was transmitting")
     checks = _check_calibration(cleared.findings)
     if detections.found.any():
         checks += (check("outside_sidelobes", _outside_sidelobes(cleared, detections)),)
@@ -36,6 +33,7 @@ def check_focus(observation: Observation) -> tuple[Check, ...]:
 def _check_calibration(findings: Findings) -> tuple[Check, ...]:
     stated = 1000 * findings.row_step
     return (
+        check("height_error_mm", 1000 * findings.heights),
         check("range_doubt_m", abs(findings.range_doubt), twice=2 * abs(findings.range_doubt)),
         check("row_drift_m", findings.row_drift, stated=stated, true=stated * findings.row_scale),
     )

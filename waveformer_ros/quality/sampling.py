@@ -50,6 +50,13 @@ def volume_seen(aperture: Aperture) -> float:
     return float(np.prod(_shared(aperture, NEAR) / np.ptp(aperture.bounds[:, :2], axis=0)))
 
 
+def check_signals(heard: Aperture) -> None:
+    """Even the noise would differ from one frame to the next."""
+    some = heard.signals[heard.by_transmitter()[0]][::7]
+    if np.abs(some - some[0]).max() <= 1e-5 * np.abs(some).max():
+        raise InadequateScanError("the signals never change: check that the radar was transmitting")
+
+
 def in_view(aperture: Aperture) -> bool:
     return bool(min(_shared(aperture, 0).min(), np.ptp(aperture.bounds[:, 2])) >= MIN_SIDE)
 

@@ -120,7 +120,9 @@ class GatedScan:
         self.k = fewest_wavenumbers(k, NEAREST, self.reach)
         # The gate also brings the signals' scale, which is arbitrary, to about 1.
         some = first.signals[:64].reshape(-1, len(k))
-        unbias = phasor(-k * self.sweep.path_bias / 2)[:, None] / np.abs(some).max()
+        if (peak := np.abs(some).max()) < 1e-30:
+            raise InputError(f"the signals peak at {peak:.0e}, under the limit of 1e-30: scale them up")
+        unbias = phasor(-k * self.sweep.path_bias / 2)[:, None] / peak
         self._gate = unbias * resampler(k, self.k, NEAREST, self.reach)
         near = (
             unbias
