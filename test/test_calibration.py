@@ -160,6 +160,14 @@ def test_reversed_receivers_and_a_wrong_row_step_are_put_right():
     assert np.abs(calibrated.aperture.positions - aperture(signals).positions).max() < 0.0006
 
 
+@pytest.mark.parametrize("period", [0.0065, 0.007, 0.0076, 0.0085])
+@pytest.mark.parametrize("width", [1, 0.07], ids=["cover", "lid"])
+def test_flutes_along_the_rows_do_not_turn_the_receivers_round(period, width):
+    x = (PATH[:, None] + RIG.rx_offsets / 2)[..., 0, None]
+    fluted = mirror(PATH) * (1 + 0.3 * np.cos(2 * np.pi * x / period)) / (1 + (x / width) ** 8)
+    assert not calibrate(aperture(fluted + 0.1 * points(PATH))).findings.reversed_receivers
+
+
 def test_a_slope_in_the_receivers_phases_is_told_from_the_scenes_slant():
     signals = points(PATH + np.array([0.06, 0, 0]))
     right = calibrate(aperture(signals)).aperture.signals

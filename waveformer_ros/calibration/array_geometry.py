@@ -13,6 +13,8 @@ SCALES = np.linspace(0.75, 1.3, 551)
 """The true row steps that are tried, over the stated one."""
 GAINS = 0.05
 """The share by which equalised receivers may still differ."""
+EVEN = 0.25
+"""A mirror's amplitude changes over the aperture by less than this share."""
 COHERENT = 0.7
 """A direction counts if the misses in it agree this well."""
 FAN = 20
@@ -24,16 +26,26 @@ BIAS = 0.02
 def order_evidence(profiles: np.ndarray, offsets: np.ndarray, rows: Rows, noise: float) -> float:
     """Standard deviations by which the stated order of the receivers fits better than the reverse.
 
-    The leading receiver is nearer to where the trailing one will be in the next row, or frame, than the other way
-    round. Amplitudes show that whatever the path's errors. The arguments are those of `Wavefronts.of`.
+    The amplitudes along the receivers run on into those of the next row, or frame, whatever the path's errors. The
+    arguments are those of `Wavefronts.of`.
     """
     line = offsets[-1] - offsets[0]
     axis = int(np.abs(line).argmax())
     before, share, inside = rows.neighbours
-    trailing, leading = (np.abs(profiles[end]).take(before + (share > 0.5), 1) * inside for end in (0, -1))
-    here, there = (np.s_[:, :-1], np.s_[:, 1:]) if axis == 0 else (np.s_[..., :-2], np.s_[..., 2:])
-    near, far = (leading[here] - trailing[there]) ** 2, (trailing[here] - leading[there]) ** 2
-    votes = (far - near) / (local_mean(far + near) + 4 * noise + GAINS**2 * leading[here] ** 2 + TINY)
+    sizes = np.abs(profiles).take(before + (share > 0.5), 2) * inside
+    # A cover's flutes repeat, and may fit either way round. So cells that are even across the aperture have no say.
+    broad = smooth(sizes[0], (2, 8))
+    sizes = sizes[:, broad.std((1, 2)) > EVEN * broad.mean((1, 2))]
+    here, there = (np.s_[..., :-1, :], np.s_[..., 1:, :]) if axis == 0 else (np.s_[..., :-2], np.s_[..., 2:])
+    gap = ((rows.spacing if axis == 0 else 2 * rows.step) - abs(line[axis])) / abs(line[axis]) * (len(offsets) - 1)
+
+    def misfit(ordered: np.ndarray) -> np.ndarray:
+        first, second = ordered[here], ordered[there]
+        slope = (first[-1] - first[-2] + second[1] - second[0]) / 2
+        return (second[0] - first[-1] - slope * np.float32(gap * (abs(gap) < 2.5))) ** 2
+
+    near, far = misfit(sizes), misfit(sizes[::-1])
+    votes = (far - near) / (local_mean(far + near) + 8 * noise + GAINS**2 * sizes[0][here] ** 2 + TINY)
     # Neighbouring votes are not independent, so they are counted in blocks.
     blocks = np.add.reduceat(
         np.add.reduceat(votes.sum(0), np.arange(0, votes.shape[1], 4)), np.arange(0, votes.shape[2], 16), 1
