@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>waveformer_ros</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>The complete 3D shape of a hidden object from a millimetre-wave radar scan</description>
   <maintainer email="maintainers@example.org">The waveformer_ros maintainers</maintainer>
   <license>Apache-2.0</license>

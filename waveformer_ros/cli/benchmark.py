@@ -13,9 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scans",
         nargs="+",
-        default=["small", "mito"],
+        default=["small", "medium"],
         metavar="SCAN",
-        help="small, mito, rows-2, wavy, or large, which is ten times mito and needs 8 GB in the temporary folder",
+        help="small, medium, rows-2, wavy, or large, which is as large as a MITO capture and needs 8 GB of disk",
     )
     parser.add_argument(
         "--repeats", type=int, choices=range(1, 10), default=3, metavar="N", help="a figure is their median"

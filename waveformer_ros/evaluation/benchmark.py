@@ -34,7 +34,7 @@ from waveformer_ros.simulation.scenes import demo_scene
 USUAL = Rig(sweep=mito.SWEEP)
 SCANS = {
     "small": (replace(USUAL, aperture=(0.24, 0.28)), 1),
-    "mito": (USUAL, 1),
+    "medium": (USUAL, 1),
     "rows-2": (replace(USUAL, row_step=2), 1),
     "wavy": (replace(USUAL, ripple=0.01), 1),
     "large": (USUAL, 10),
