@@ -25,6 +25,13 @@ def test_training_learns_and_writes_weights_and_curves(tmp_path):
     assert (tmp_path / "line.work/curves.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_share_of_the_starting_weights_can_be_kept(tmp_path):
+    _, last = train(tmp_path / "line.safetensors", steps=100, keep=0.25)
+    weight = load(Line, tmp_path / "line.safetensors").layer.weight
+    assert weight[0].tolist() == pytest.approx([1.5, -0.75], abs=0.08)  # the line starts at zero
+    assert last["miss"] == pytest.approx(0.25 * 5**0.5, abs=0.08)
+
+
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
     whole, _ = train(tmp_path / "whole.safetensors", steps=20)
     calls = itertools.count(1)

@@ -39,6 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--start", metavar="FILE|shipped", help="weights to go on from, in place of random ones: far quicker"
     )
+    parser.add_argument(
+        "--keep", type=float, default=0.0, metavar="SHARE", help="of the starting weights, in a blend with the trained"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
     parser.add_argument("--work", type=Path, help="the folder of scenes, curves and state (default: OUTPUT.work)")
@@ -73,6 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
         seed=arguments.seed,
         device=arguments.device,
         work=work,
+        keep=arguments.keep,
         learning_rate=FINE_TUNING_RATE if start else LEARNING_RATE,
         metadata={"network": arguments.network, "meshes": meshes, "scenes": scenes, "start": origin},
     )
@@ -86,6 +90,8 @@ def _check(arguments: argparse.Namespace) -> None:
     for name in ("minutes", "steps", "scenes"):
         if (value := getattr(arguments, name)) is not None and not 0 < value < math.inf:
             raise InputError(f"--{name} is {value}: give a number above 0")
+    if arguments.keep and not (arguments.start and 0 < arguments.keep < 1):
+        raise InputError(f"--keep is {arguments.keep}: give a share between 0 and 1, and --start")
     if (arguments.scenes or 0) > MAX_SCENES:
         raise InputError(f"--scenes is {arguments.scenes:,}, over the limit of {MAX_SCENES:,}: give fewer")
     if not 0 <= arguments.seed < 2**32:

@@ -63,6 +63,7 @@ def fit(
     learning_rate: float = 2e-3,
     weight_decay: float = 0.05,
     validations: int = 10,
+    keep: float = 0.0,
     metadata: Mapping[str, Any] | None = None,
     clock: Callable[[], float] = time.monotonic,
 ) -> dict[str, float]:
@@ -70,6 +71,8 @@ def fit(
 
     The folder `work` gets the curves, the latest weights, and the state from which a later call resumes.
     `validate` runs before each writing of weights, so it may also set the network's calibration buffers.
+    `out` gets a blend that has `keep` of the weights that the network came with. After a short run on few scenes, that
+    keeps most of what was learnt and forgets less.
     """
     if (steps is None) == (minutes is None):
         raise ValueError("give either steps or minutes")
@@ -79,6 +82,7 @@ def fit(
 
     with processes(device) as (rank, target):
         network.to(target)
+        start = {name: value.detach().clone() for name, value in network.state_dict().items()}
         optimisers = _optimisers(network, weight_decay)
         progress = _resume(work / "state.pt", identity, network, optimisers)
         if _agreed(progress.steps, target) != progress.steps:
@@ -90,7 +94,7 @@ def fit(
             share = progress.steps / steps if steps else progress.seconds / (60 * (minutes or 0))
             return _agreed(share, target)
 
-        def keep() -> None:
+        def checkpoint() -> None:
             state = {"network": network.state_dict(), "optimisers": [each.state_dict() for each in optimisers]}
             with staged(work / "state.pt") as scratch:
                 torch.save({"identity": identity, "progress": asdict(progress), **state}, scratch)
@@ -127,12 +131,18 @@ def fit(
                     write_curves(work, progress.curves)
                     kept = -np.inf
                 if rank == 0 and progress.seconds - kept > SECONDS_BETWEEN_SAVES:
-                    keep()
+                    checkpoint()
                     kept = progress.seconds
         if rank > 0:
             return {}
         if not progress.curves:
             raise InputError(f"{work} has already had {progress.steps} steps: give a larger budget, or another folder")
+        if keep:
+            with torch.no_grad():
+                for name, value in network.state_dict().items():
+                    if value.is_floating_point():
+                        value.lerp_(start[name], keep)
+                progress.curves.append(progress.curves[-1] | {"keep": keep} | validate(network.eval()))
         write_weights(out)
         return progress.curves[-1]
 
