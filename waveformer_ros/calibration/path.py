@@ -17,8 +17,10 @@ SURE = 4.0
 """Standard deviations, at which a scan in 30,000 would have its receivers turned round by chance."""
 ACROSS = 0.9
 """Receivers lie across the rows if their cosine is over this."""
-LEAST_SCALE = 0.012
-"""A row step is corrected from this share on, as the receivers' own spacing is no better known."""
+LEAST_SCALE = 0.03
+"""A row step is corrected from this share on. The receivers' own spacing is no better known: MITO's is 2% off TI's."""
+HARMLESS = 0.012
+"""A step that is off by less than this share moves the focus by less than its depth."""
 MAX_DOUBT = 0.05
 """Echoes from too narrow a fan of directions say nothing of it."""
 
@@ -58,11 +60,12 @@ def correct_path(aperture: Aperture, slant: np.ndarray, findings: Findings) -> t
         )
         # From near, a pair of antennas is not quite one antenna at their middle.
         near_field = (np.abs(baselines[0]).max() / (aperture.plane - aperture.bounds[:, 2].mean())) ** 2
-        if abs(waves.across) > ACROSS and near_field < LEAST_SCALE:
+        if abs(waves.across) > ACROSS and near_field < HARMLESS:
             scale, doubt, turn = continuation(errors.lattice, rows, k)
             if doubt < MAX_DOUBT and abs(scale - 1) > max(LEAST_SCALE, 1.4 * doubt):
                 stretch = scale
-            findings = replace(findings, row_step_known=bool(doubt < MAX_DOUBT / 2 or stretch != 1))
+            known = stretch != 1 or (doubt < MAX_DOUBT / 2 and abs(scale - 1) < HARMLESS)
+            findings = replace(findings, row_step_known=known)
             across = np.r_[rows.axes[:, 0], 0]
             slant = slant + across * np.angle(np.exp(1j * (turn - slant @ across * rows.spacing))) / rows.spacing
     aperture = replace(aperture, positions=positions, baselines=baselines)
