@@ -74,6 +74,13 @@ def test_a_ragged_log_does_not_mislead_the_autofocus(change):
     assert [f_score(shape, scene.objects[0]) > 0.8 for shape in result.objects] == [True]
 
 
+def test_a_small_object_at_the_apertures_edge_is_refused():
+    scene = scene_of([Body(*block(np.full(3, 0.02))).moved([0, 0, 0.01])], "cover")
+    cube = scene.objects[0].moved([0, 0.12 - scene.objects[0].vertices[:, 1].mean(), 0])
+    with pytest.raises(InadequateScanError, match="lies at its edge"):
+        reconstructed(replace(scene, objects=(cube,)))
+
+
 def test_a_frozen_radar_is_not_an_empty_box():
     capture = simulate(scene_of([], "cover"), RIG)
     frozen = replace(capture.whole(), signals=0 * capture.whole().signals + capture.whole().signals[0])

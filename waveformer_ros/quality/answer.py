@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from waveformer_ros.quality.checks import RULES, check
 from waveformer_ros.quality.sampling import coverage, volume_seen
-from waveformer_ros.results import Candidate, Check, Health
+from waveformer_ros.results import Candidate, Check, Health, Shape
 from waveformer_ros.scene.detection import Detections
 from waveformer_ros.scene.observation import Observation
 
@@ -24,6 +24,7 @@ def verify(observation: Observation, objects: list[list[Candidate]]) -> Health:
     if objects:
         near = _near(detections, np.vstack([each.shape.points for candidates in objects for each in candidates]))
         power = detections.power * detections.found
+        checks.append(check("edge_clearance", min(_clearance(observation, each[0].shape) for each in objects)))
         checks.append(check("explained_share", power[near].sum() / power.sum()))
         if np.count_nonzero(rest := power * ~ndimage.binary_dilation(near, iterations=NEAR)) >= SPECK:
             i, j = np.unravel_index(rest.argmax(), rest.shape)
@@ -69,6 +70,14 @@ def _caveats(observation: Observation) -> list[str]:
     if detections.found.any() and lobes.differences:
         notes.append("the rows make grating lobes, so a faint object in line with a strong one may have been left out")
     return notes
+
+
+def _clearance(observation: Observation, shape: Shape) -> float:
+    """From a shape's middle to the aperture's edge, over the margin in which path errors are corrected worst."""
+    aperture, middle = observation.aperture, shape.points.mean(0)
+    low, high = aperture.footprint
+    margin = np.minimum(2 * aperture.fresnel_zone(aperture.plane - middle[2]), (high - low) / 8)
+    return float((np.minimum(middle[:2] - low, high - middle[:2]) / margin).min())
 
 
 def _near(detections: Detections, points: np.ndarray) -> np.ndarray:

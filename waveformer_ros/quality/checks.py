@@ -91,6 +91,12 @@ RULES = {
         "show only a single one",
         "Scan closer rows",
     ),
+    "edge_clearance": Rule(
+        1.0,
+        AT_LEAST,
+        "the scan is too small: something lies at its edge, where the path's errors can pass for an object",
+        "Scan at least 0.1 m past the objects on every side, or give a volume that leaves the edge out",
+    ),
     "explained_share": Rule(
         0.5,
         AT_LEAST,
