@@ -11,6 +11,8 @@ from test_scenes import BALL, BRICK, RIG, f_score, reconstructed, scene_of
 
 import waveformer_ros as waveformer
 from waveformer_ros import pipeline
+from waveformer_ros.calibration import path
+from waveformer_ros.calibration.array_geometry import Continuation
 from waveformer_ros.capture import Capture
 from waveformer_ros.errors import InadequateScanError
 from waveformer_ros.geometry.meshes import Body
@@ -153,6 +155,12 @@ def test_the_real_plate():
     assert any(fault.startswith("the row step is 1.9") for fault in result.proposal.health.corrections)
     (plate,) = waveformer.reconstruct(capture, waveformer.Settings(method="paper")).objects
     assert np.ptp(plate.points[:, 2]) < 0.06
+
+
+def test_a_row_step_that_the_receivers_only_just_dispute_is_refused_with_no_edge_in_view(monkeypatch):
+    monkeypatch.setattr(path, "continuation", lambda *_: Continuation(1.05, 0.03, 0.0))
+    with pytest.raises(InadequateScanError, match="row step may be wrong by 5%"):
+        reconstructed(scene_of([BALL], "cover"))
 
 
 def test_a_right_row_step_is_kept_when_the_receivers_only_just_dispute_it():

@@ -25,6 +25,7 @@ class Findings:
     across: float = 0.0  # the direction across them, as an angle from x
     row_step_known: bool = False  # whether the receivers have measured it
     row_scale: float = 1.0  # the true step over that
+    step_doubt: float = 0.0  # the share by which they only just dispute it, where no edge has settled it
     row_drift: float = 0.0  # how far a wrong step may have moved the result, where no row is known to be right
     bias_change: float = 0.0  # added to the stated path bias
     range_doubt: float = 0.0  # by which ranges seem to be too long, where no edge has settled it

@@ -66,7 +66,7 @@ def correct_path(aperture: Aperture, slant: np.ndarray, findings: Findings) -> t
                 stretch = scale
             # A step that was only just told from the stated one is left for edges to confirm.
             known = abs(stretch - 1) > 2 * doubt or (doubt < MAX_DOUBT / 2 and abs(scale - 1) < HARMLESS)
-            findings = replace(findings, row_step_known=known)
+            findings = replace(findings, row_step_known=known, step_doubt=0.0 if known else abs(stretch - 1))
             across = np.r_[rows.axes[:, 0], 0]
             slant = slant + across * np.angle(np.exp(1j * (turn - slant @ across * rows.spacing))) / rows.spacing
     aperture = replace(aperture, positions=positions, baselines=baselines)

@@ -35,7 +35,8 @@ def refocused(calibrated: Calibrated, edges: Edges) -> Calibrated:
     if not _many(agreeing):
         return calibrated
     tolerance = AGREED / 2 if findings.bias_change else NATURAL
-    findings = replace(findings, range_doubt=0.0)
+    facing_across = np.count_nonzero(shares[agreeing] > 0.5) >= FEWEST / 2
+    findings = replace(findings, range_doubt=0.0, step_doubt=findings.step_doubt * (not facing_across))
     if along == across and abs(along) < tolerance:
         return replace(calibrated, findings=findings)
 

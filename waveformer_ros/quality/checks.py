@@ -41,6 +41,12 @@ RULES = {
         "the path bias is wrong by about {twice:.2f} m, or else the row step is, and no edge in view settles it",
         "Give --path-bias, or find it with `waveformer calibrate`",
     ),
+    "step_doubt": Rule(
+        0.0,
+        AT_MOST,
+        "the row step may be wrong by {value:.0%}: the echoes only just dispute it, and no edge in view settles it",
+        "Check the step. If it is right, scan again with a straight edge in view that runs along the rows",
+    ),
     "row_drift_m": Rule(
         0.0,
         AT_MOST,

@@ -35,6 +35,7 @@ def _check_calibration(findings: Findings) -> tuple[Check, ...]:
     return (
         check("height_error_mm", 1000 * findings.heights),
         check("range_doubt_m", abs(findings.range_doubt), twice=2 * abs(findings.range_doubt)),
+        check("step_doubt", findings.step_doubt),
         check("row_drift_m", findings.row_drift, stated=stated, true=stated * findings.row_scale),
     )
 
