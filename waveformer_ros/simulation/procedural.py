@@ -170,6 +170,16 @@ def _toy(rng: Rng) -> Mesh:
     return join(parts)
 
 
+def cut_out(rng: Rng) -> Mesh:
+    """A flat plate, disc or strip of sheet, sometimes with others joined to it. It lies level about the origin."""
+    length, thickness = rng.uniform(0.04, 0.17), _scale(rng, 0.001, 0.012)
+    parts = [block(np.array([length, length * rng.uniform(0.25, 1), thickness]), 0.0004, rng.choice([2, 60, 60, 60]))]
+    for _ in range(rng.choice(4, p=[0.6, 0.15, 0.15, 0.1])):
+        strip = block(np.array([length * rng.uniform(0.4, 1.1), rng.uniform(0.008, 0.03), thickness]), 0.0004)
+        parts.append(_moved(strip, (0, 0, rng.uniform(0, np.pi)), (*length * rng.uniform(-0.3, 0.3, 2), 0)))
+    return join(parts)
+
+
 KINDS: dict[str, tuple[Callable[[Rng], Mesh], float]] = {
     "box": (_box, 0.17),
     "can": (_can, 0.10),

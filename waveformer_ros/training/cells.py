@@ -11,7 +11,8 @@ from waveformer_ros.geometry.meshes import Body
 from waveformer_ros.simulation.antenna import BOOST_BEAM
 from waveformer_ros.simulation.bodies import Library, procedural
 from waveformer_ros.simulation.contact import squared_up
-from waveformer_ros.simulation.faults import USUAL
+from waveformer_ros.simulation.faults import PLATE, USUAL
+from waveformer_ros.simulation.procedural import cut_out
 from waveformer_ros.simulation.rig import Rig, simulate
 from waveformer_ros.simulation.scenes import Rng, Scene, log_uniform, sometimes, stage
 from waveformer_ros.simulation.setting_names import TRACED_SETTINGS
@@ -26,14 +27,16 @@ from waveformer_ros.simulation.traced_scenes import (
 )
 
 SETTINGS = {
-    **{"cover": 0.16, "bare": 0.03, "box": 0.1, "table": 0.01, "carton": 0.09, "open": 0.01},
-    **{"rays-cover": 0.14, "rays-bare": 0.02, "rays-foam": 0.07, "rays-foam-bare": 0.01},
+    **{"cover": 0.16, "bare": 0.05, "box": 0.08, "table": 0.01, "carton": 0.09, "open": 0.01},
+    **{"rays-cover": 0.12, "rays-bare": 0.04, "rays-foam": 0.07, "rays-foam-bare": 0.01},
     **{"rays-box": 0.06, "rays-table": 0.01, "rays-carton": 0.09, "rays-open": 0.01, "rays-packed": 0.05},
     **{"rays-touching": 0.06, "rays-tight": 0.03, "rays-stacked": 0.015, "rays-pair": 0.01, "rays-case": 0.045},
 }
 """Each setting's share of the scenes. Real echoes lie between the height-field simulator's and the ray tracer's."""
 EMPTY = 0.45
 """Of the scenes that are asked to be cartons."""
+BARE = ("bare", "rays-bare", "rays-foam-bare")
+"""As on a laboratory's rail, where the target is often flat, the aperture small and the multiples strong."""
 TILES = np.radians([9, 12])
 """The ray tracer's tiles are a little wider than usual, which is faster and hardly changes the image."""
 
@@ -42,7 +45,7 @@ def random_scan(library: Library, rng: Rng, cartons: bool = False) -> tuple[AnyS
     """The volume's depth says nothing of the support's, or the networks would learn to read it."""
     scene, rig = random_cell(library, rng, cartons)
     capture = simulate(scene, rig, int(rng.integers(2**31)), rng.uniform(*TILES))
-    if rng.random() < 0.04:
+    if rng.random() < (0.08 if scene.lid else 0.25):
         return scene, rig, replace(capture, volume=None)
     if not np.allclose(rig.rotation, np.eye(3)):
         return scene, rig, capture
@@ -67,9 +70,12 @@ def random_cell(library: Library, rng: Rng, cartons: bool = False) -> tuple[AnyS
     size = np.ptp(np.vstack([body.vertices for body in bodies]), axis=0) if bodies else rng.uniform(0.05, 0.2, 3)
     row_step = rng.choice([1, 2, 3.5], p=[0.91, 0.06, 0.03]) * rng.uniform(0.86, 1.14)
     # From near, sparse rows' grating lobes would lie too close.
-    far = cartons or row_step > 1.5 or rng.random() < 0.12
+    far = cartons or row_step > 1.5 or rng.random() < (0.6 if setting in BARE else 0.12)
     distance = rng.uniform(0.28, 0.42) if far else max(rng.uniform(0.16, 0.21), 0.9 * size[:2].max())
-    aperture = np.maximum(2 * distance * rng.uniform(0.42, 0.62 if cartons else 0.8, 2), 1.25 * size[:2] + 0.07)
+    tangents = rng.uniform(0.42, 0.62 if cartons else 0.8, 2)
+    if far and rng.random() < (0.6 if setting in BARE else 0.25):  # a narrow view, and often a distant one
+        tangents, distance = rng.uniform(0.24, 0.45, 2), distance * rng.choice([1, rng.uniform(1, 1.9)])
+    aperture = np.maximum(2 * distance * tangents, 1.25 * size[:2] + 0.07)
     if setting in ("carton", "open", *IN_CARTONS):
         aperture = np.maximum(aperture, size[:2] + rng.uniform(0.13, 0.2)).clip(0.26)
         distance = max(distance, aperture.mean() / 1.4)
@@ -79,19 +85,23 @@ def random_cell(library: Library, rng: Rng, cartons: bool = False) -> tuple[AnyS
     start, band = rng.uniform(76.5e9, 78e9), rng.uniform(2.8e9, 3.2e9)
     if rng.random() < 0.15:
         start, band = rng.choice([60e9, 77e9]), rng.uniform(2e9, 4e9)
+    samples = 24 if distance < 0.45 else 36
+    multiples = sometimes(rng, 0.5 if setting in BARE else 0.12, rng.uniform(0.1, 0.5) * min(distance / PLATE, 1.2))
+    along = row_step < 1.5 and setting in BARE and rng.random() < 0.4
     noise = log_uniform(rng, 0.3, 5) if rng.random() < 0.82 or cartons else log_uniform(rng, 10, 80)
     faults = USUAL.times(rng.choice([0, 1, rng.uniform(0, 2.2)], p=[0.25, 0.45, 0.3]))
     return scene, Rig(
         (aperture[0], aperture[1]),
-        Sweep(start, band / 24, 24),
-        row_step=row_step,
+        Sweep(start, band / samples, samples),
+        row_step=row_step / 2 if along else row_step,
         frame_step=rng.uniform(0.0014, 0.0021),
         noise=noise * 0.4 / distance,
         beam=BOOST_BEAM if rng.random() < 0.35 else rng.uniform(0, 6),
         mismatch=rng.uniform(0, 2),
         pose_error=log_uniform(rng, 5e-6, 8e-5),
         wander=sometimes(rng, 0.05, rng.uniform(0, 0.002)),
-        faults=replace(faults, multiples=sometimes(rng, 0.12, rng.uniform(0.1, 0.5) * distance / 0.34)),
+        faults=replace(faults, multiples=multiples),
+        receivers_along=along,
         rotation=rotation,
     )
 
@@ -109,13 +119,24 @@ def _bodies(library: Library, setting: str, rng: Rng) -> list[Body]:
     if count and setting == "rays-case":
         body = procedural(rng, "box") if rng.random() < 0.5 else library.draw(rng)
         return [body.at_most(rng.uniform(0.06, 0.11))] * rng.choice([2, 3, 4, 6, 8], p=[0.2, 0.2, 0.25, 0.3, 0.05])
-    bodies = [library.draw(rng) for _ in range(count)]
+    flat = 0.5 if setting in BARE else 0.03
+    bodies = [_plate(rng) if rng.random() < flat else library.draw(rng) for _ in range(count)]
+    if count == 1 and rng.random() < 0.06:  # as small as a die
+        bodies = [bodies[0].at_most(rng.uniform(0.015, 0.035))]
     if count == 1 and setting in ("box", "carton", "cover") and rng.random() < 0.04:  # as large as a tray or a laptop
         size = rng.uniform([0.15, 0.15, 0.005], [0.38, 0.38, 0.06])
         (body,) = squared_up([procedural(rng, "box")], 0.0)
         return squared_up([replace(body, vertices=body.vertices * size / body.size)], rng.normal(0, 0.2))
     longest = [rng.uniform(0.11, 0.2) if count > 1 else np.inf, *rng.uniform(0.06, 0.14, 3)]
     return [body.at_most(length) for body, length in zip(bodies, longest, strict=False)]
+
+
+def _plate(rng: Rng) -> Body:
+    """Propped a few degrees off level, and often square to the rows."""
+    vertices, faces = cut_out(rng)
+    heading = rng.normal(0, rng.choice([0.05, 2]))
+    vertices = Rotation.from_euler("xyz", [*rng.normal(0, log_uniform(rng, 0.005, 0.06), 2), heading]).apply(vertices)
+    return Body(vertices - [0, 0, vertices[:, 2].min()], faces, "plate")
 
 
 def _traced(bodies: list[Body], setting: str, support: float, rng: Rng, offset: float) -> TracedScene:
