@@ -55,10 +55,22 @@ def test_default_weights_of_the_first_format_read_only_its_channels_and_give_pla
         load(HeightNet, written(tmp_path / "w", first, kind="heightnet", config=config, version=2))
 
 
+def test_default_weights_of_the_second_format_ignore_the_channel_that_it_lacks(tmp_path):
+    shipped = load(HeightNet, device="cpu")
+    second = shipped.state_dict() | {"detail.0.weight": shipped.detail[0].weight[:, :-1].contiguous()}
+    network = load(
+        HeightNet, written(tmp_path / "w", second, kind="heightnet", config=shipped.config, version=2), "cpu"
+    )
+    maps = torch.rand(1, len(CHANNELS), 16, 16)
+    answer = network(maps)
+    maps[:, CHANNELS.index("carton")] = 0
+    torch.testing.assert_close(shipped(maps), answer)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 3}, "upgrade"),
+        ({"version": 4}, "upgrade"),
         ({"kind": "other"}, "'other' network"),
         ({"config": {"inputs": 3}}, "do not fit"),
         ({"config": {"inputs": 10**12}}, "do not fit"),

@@ -56,6 +56,7 @@ CHANNELS = (
     *(f"{name}_{number}" for name in DETAILS for number in range(len(LAYERS))),
     *("upper_height", "shadow_change"),
     *(f"{where}_{name}" for where in ("upper", "shadow") for name in Moments._fields),
+    "carton",
 )
 AT = {name: number for number, name in enumerate(CHANNELS)}
 HEIGHTS = [AT[name] for name in ("height", "broad_height", "second_height", "support", "upper_height")]
@@ -124,6 +125,7 @@ def extract_features(observation: Observation, margin: float = MARGIN) -> Featur
         "noise": torch.maximum(background, GHOSTS * len(spectrum.ghosts) * peak),
         "lid": min((ceiling - reference) / UNIT, FAR_LID),
         "upright": aperture.view.rotation[2, 2] > 0.9,
+        "carton": bool(detections.cartons),  # its walls may lie outside the maps, and its floor is seldom under foam
         "bandwidth": np.ptp(spectrum.k) / 120 - 1,
     }
     # The tangents to the aperture's edges say which slopes could have been seen.

@@ -55,7 +55,7 @@ class Attention(nn.Module):
 
 class HeightNet(Network):
     kind = "heightnet"
-    grown = ("detail", "to_fine", "to_coarse", "extra")
+    grown = ("detail", "to_fine", "to_coarse", "extra")  # the layers that the first format lacks
     stretch: torch.Tensor
 
     def __init__(self, widths: Sequence[int] = (32, 64, 96, 128), depth: int = 2) -> None:
@@ -82,6 +82,13 @@ class HeightNet(Network):
         )
         self.bound.requires_grad_(False)
         self.register_buffer("stretch", torch.ones(2))
+
+    def migrated(self, stored: dict[str, torch.Tensor], version: int) -> dict[str, torch.Tensor]:
+        if version == 1:
+            return {name: value for name, value in self.state_dict().items() if name.startswith(self.grown)} | stored
+        if version == 2:  # which lacks the last channel
+            return stored | {"detail.0.weight": functional.pad(stored["detail.0.weight"], (0, 1))}
+        return stored
 
     def matrices(self) -> list[nn.Parameter]:
         return [p for name, p in self.named_parameters() if p.ndim == 2 and not name.startswith("bound")]
@@ -132,7 +139,7 @@ class HeightNet(Network):
         ) * weight
         seams = target[:, 8:]
         seam = functional.binary_cross_entropy_with_logits(
-            output[:, 9:], seams, weight * (1 + 2 * seams), reduction="sum"
+            output[:, 9:], seams, weight * (1.5 + 9 * seams), reduction="sum"
         )
         return (shape + 0.05 * likelihood + gap.sum() + seam) / len(output)
 

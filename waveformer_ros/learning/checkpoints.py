@@ -13,7 +13,7 @@ from waveformer_ros.errors import InputError
 from waveformer_ros.files import staged
 
 SHIPPED = Path(__file__).parent / "weights"
-VERSION = 2
+VERSION = 3
 KEY = "waveformer"  # the header's one entry, in JSON
 MAX_BYTES = 1 << 30
 RETRAIN = "give a file from `waveformer train`, or no weights to use the shipped ones"
@@ -24,7 +24,10 @@ class Network(torch.nn.Module):
 
     kind: ClassVar[str]  # the stem of the shipped file
     config: dict[str, Any]  # the constructor's keyword arguments
-    grown: ClassVar[tuple[str, ...]] = ()  # the layers that the first format lacks, which start with no effect
+
+    def migrated(self, stored: dict[str, torch.Tensor], version: int) -> dict[str, torch.Tensor]:
+        """The state that gives the same answers as one that was stored in that format."""
+        return stored
 
     def loss(self, batch: dict[str, torch.Tensor]) -> torch.Tensor:
         raise NotImplementedError
@@ -94,10 +97,8 @@ def load(network_class: type[N], path: Path | None = None, device: str = "auto")
     _require_finite(stored, path)
     try:
         network = network_class(**header["config"])
-        if header["version"] == 1:
-            stored = {name: v for name, v in network.state_dict().items() if name.startswith(network.grown)} | stored
-        network.load_state_dict(stored)
-    except (RuntimeError, TypeError, ValueError, AssertionError, MemoryError) as error:
+        network.load_state_dict(network.migrated(stored, header["version"]))
+    except (RuntimeError, KeyError, TypeError, ValueError, AssertionError, MemoryError) as error:
         raise InputError(f"the weights {path} do not fit the network that they describe: {RETRAIN}") from error
     return network.to(target).eval()
 

@@ -18,6 +18,8 @@ STRIDES = ((1, 2, 2), (2, 2, 2), (2, 2, 2))
 BLOCK = (4, 8, 8)
 """Their product, which the volume's sides are padded to multiples of."""
 ACROSS, DOWN, POINT = (1, 3, 3), (3, 1, 1), (1, 1, 1)
+DECIDING = 6
+"""Columns, which is about the smallest object."""
 REFLECTOR = CHANNELS.index("reflector")
 
 
@@ -72,10 +74,20 @@ class Segmenter(Network):
         """Targets are shares of each column, and `weights` are those of its object's and its carton's."""
         logits, targets, weights = self(batch["voxels"]), batch["targets"], batch["weights"]
         wanted = torch.cat([targets[:, :2], 1 - targets[:, :2].sum(2, keepdim=True)], 2)
-        columns = -(wanted * _choices(logits)).sum(2)
+        choices = _choices(logits)
+        columns = -(wanted * choices).sum(2)
         drawn = drawn_reflectors(batch["voxels"])
         overhead = functional.binary_cross_entropy_with_logits(logits[:, 2], targets[:, 2], drawn, reduction="sum")
-        return (weights * columns).mean((0, 2, 3)).sum() + 0.05 * overhead / drawn.sum().clamp(min=1)
+        maps = (weights * columns).mean((0, 2, 3)).sum() + 0.05 * overhead / drawn.sum().clamp(min=1)
+        return maps + 0.03 * _decision_loss(choices[:, 0], targets[:, 0].sum(1))
+
+
+def _decision_loss(choices: torch.Tensor, objects: torch.Tensor) -> torch.Tensor:
+    """A few columns decide whether an object is invented or missed, and a mean over all of them hardly feels those."""
+    apart = functional.max_pool2d(objects, 7, 1, 3) == 0
+    invented = (-choices[:, -1] * apart).flatten(1).topk(DECIDING).values
+    found = choices[:, :-1].logsumexp(1).masked_fill(objects < 0.5, -torch.inf).flatten(1).topk(DECIDING).values
+    return invented.mean() - found.masked_fill(found[:, -1:].isinf(), 0).mean()
 
 
 def _choices(logits: torch.Tensor) -> torch.Tensor:
