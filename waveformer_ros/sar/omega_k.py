@@ -1,7 +1,7 @@
 """SAR imaging by the omega-k (range migration) algorithm, which gives the backprojected image from FFTs."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -55,10 +55,9 @@ class Spectrum:
         x, y = (slice(*np.searchsorted(self.axis(a), [low[a] - 1e-9, high[a] + 1e-9]).tolist()) for a in (0, 1))
         return x, y
 
-    @cached_property
+    @property
     def basis(self) -> PlaneWaves:
-        steepest = min(STEEPEST, np.pi / self.cell / self.k.mean() * 1.17)
-        return PlaneWaves(self.shape, np.array(self.shape) * self.cell, self.k, steepest, str(self.waves.device))
+        return _basis(self.shape, self.cell, tuple(self.k), str(self.waves.device))
 
     @cached_property
     def _rings(self) -> torch.Tensor:
@@ -96,6 +95,13 @@ class Spectrum:
     def image(self, z: np.ndarray, window: Window) -> Image:
         values = self.focus(z, window)[0].permute(1, 2, 0).cpu().numpy()
         return Image(values, self.axis(0)[window[0]], self.axis(1)[window[1]], z)
+
+
+@lru_cache(maxsize=2)
+def _basis(shape: tuple[int, int], cell: float, k: tuple[float, ...], device: str) -> PlaneWaves:
+    """A scan's spectra, with and without its reflectors, share one at each of two sizes."""
+    steepest = min(STEEPEST, np.pi / cell / float(np.mean(k)) * 1.17)
+    return PlaneWaves(shape, np.array(shape) * cell, np.array(k), steepest, device)
 
 
 def _cancelled(images: torch.Tensor, ghosts: list[torch.Tensor], sigma: float) -> torch.Tensor:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from waveformer_ros.completion.items.catalogue import Catalogue, Item
 from waveformer_ros.completion.items.evidence import Evidence, evidence_of
@@ -18,6 +19,8 @@ RIVALS = 3
 """The most items that become candidates for one object,"""
 UNLIKELY = -3.0
 """and the least log odds at which any does."""
+SURE = np.log(9)
+"""From these log odds on, a 90% bound need not allow for an object that only resembles the item."""
 GAPS = (-0.002, 0.008)
 """Metres between items that are packed side by side, as far as the outline tells."""
 MOST_IN_ROW, PARTITIONS = 12, 6
@@ -32,11 +35,13 @@ class Match:
     doubt: float  # metres: the median by which the evidence misses it
 
     def shape(self, completion: Completion, mask: np.ndarray) -> Shape:
-        """The item's own mesh. Only its pose is in doubt."""
+        """The item's own mesh. Unless the item is sure, its error bound reaches the network's shape too."""
         body, placement = self.item.body, self.placement
         solid = Solid(body.vertices @ placement.rotation.T + placement.position, body.faces)
         points, normals = (values.astype(np.float32) for values in solid.sample(POINTS))
         error = np.full(POINTS, 0.0015 + 2 * self.doubt, np.float32)
+        if self.placement.odds < SURE:
+            error += KDTree(completion.solid(mask).sample(POINTS)[0]).query(points)[0].astype(np.float32)
         measured = completion.describe(points, normals, mask)[1]
         return Shape(points, normals, error, measured, solid.vertices.astype(np.float32), solid.faces)
 
