@@ -72,6 +72,23 @@ def test_a_box_that_the_segmenter_is_unsure_of_is_not_called_empty():
         pipeline.propose(observation, Settings())
 
 
+def as_a_carton(said):
+    return replace(said, objects=0 * said.objects, cartons=said.objects, rims=said.tops)
+
+
+def test_a_lid_with_nothing_under_it_is_the_top_of_an_object():
+    scene = replace(scene_of([BRICK], "bare"), floor=None)
+    proposal = pipeline.propose(told(scene, as_a_carton), Settings())
+    ((candidate,),) = proposal.candidates
+    assert np.ptp(candidate.shape.points, axis=0)[:2] == pytest.approx([0.08, 0.05], abs=0.005)
+
+
+def test_a_small_carton_that_hides_the_floor_is_not_called_empty():
+    slab = Body(*block(np.array([0.12, 0.1, 0.07]), 0.002)).moved([0, 0, 0.035])
+    with pytest.raises(InadequateScanError, match="opaque"):
+        pipeline.propose(told(scene_of([slab], "table"), as_a_carton), Settings())
+
+
 def test_a_top_as_large_as_a_lid_is_an_objects():
     slab = Body(*block(np.array([0.2, 0.17, 0.06]), 0.002)).moved([0, 0, 0.03])
     scene = replace(scene_of([slab], "table"), materials=(Material(-0.2, index=1.05, transmission=0.9),))

@@ -97,19 +97,24 @@ def _check_empty(observation: Observation) -> list[Check]:
     odds = np.maximum(detections.doubt, detections.objects)
     i, j = np.unravel_index(odds.argmax(), odds.shape)
     checks.append(check("object_probability", odds[i, j], place=f"[{detections.x[i]:.2f}, {detections.y[j]:.2f}]"))
-    if detections.lid:
+    if detections.lid or detections.cartons:
         checks.append(check("floor_through_lid", _floor_through_lid(detections)))
     box = max((reflector.strength for reflector in (detections.lid, detections.floor) if reflector), default=np.inf)
     return [*checks, check("faintest_over_box", np.sqrt(detections.faintest) / box)]
 
 
 def _floor_through_lid(detections: Detections) -> float:
-    """The floor's amplitude under the lid, over that beside it or, under a cover with no end in view, over itself."""
+    """The floor's amplitude under the darkest lid, over that beside them. Under a cover with no end in view it is 1."""
     lid, floor = detections.lid, detections.floor
-    if not (lid and floor):
+    if not floor:
         return 0.0
-    echo = np.abs(floor.amplitudes)
-    return float(np.median(echo[lid.lit]) / np.median(echo[~lid.lit])) if lid.bounded else 1.0
+    lids = [walls.clearance(floor.x, floor.y) > 0 for walls in detections.cartons]
+    lids += [lid.lit] if lid and lid.bounded else []
+    echo, beside = np.abs(floor.amplitudes), ~np.any([np.zeros_like(floor.lit), *lids], axis=0)
+    return min(
+        (float(np.median(echo[under]) / np.median(echo[beside])) for under in lids if under.any() and beside.any()),
+        default=1.0,
+    )
 
 
 def _decibels(contrast: float) -> float:

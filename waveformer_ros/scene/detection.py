@@ -4,7 +4,7 @@ The segmenter says where the objects are. The CFAR detector says what echoes, so
 segmenter has passed over is not taken for nothing. With a carton in view, the segmenter alone decides.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 import numpy as np
@@ -77,6 +77,7 @@ class Detections:
 def find_objects(
     cfar: Cfar, segments: Segments, reflectors: list[PlanarReflector], lobes: GratingLobes, k: np.ndarray
 ) -> Detections:
+    segments = _without_floating_cartons(segments, reflectors, range_cell(k))
     roles = [_role(each, cfar, segments) for each in reflectors]
     above, flat_tops, below = (
         tuple(each for each, its in zip(reflectors, roles, strict=True) if its == role) for role in Role
@@ -119,6 +120,20 @@ def find_objects(
         cartons,
         flat_tops,
     )
+
+
+def _without_floating_cartons(segments: Segments, reflectors: list[PlanarReflector], cell: float) -> Segments:
+    """A lid looks like any flat top. With neither a floor nor an object under it, it is an object's."""
+    labels, count = ndimage.label(segments.cartons > 0.5)
+    for inside in (labels == number + 1 for number in range(count)):
+        rim = np.median(segments.rims[inside])
+        floored = any(each.level < rim - UNDER_LID * cell and not each.bounded for each in reflectors)
+        tops = segments.tops[inside & (segments.objects > LIKELY)]
+        if not floored and not np.any((tops < rim - UNDER_LID * cell) & (tops > rim - MAX_HEIGHT)):
+            top = ndimage.binary_dilation(inside, iterations=BESIDE - 1)
+            objects, heights = np.where(top, 1.0, segments.objects), np.where(top, rim, segments.tops)
+            segments = replace(segments, objects=objects, tops=heights, cartons=segments.cartons * ~top)
+    return segments
 
 
 def _role(reflector: PlanarReflector, cfar: Cfar, segments: Segments) -> Role:

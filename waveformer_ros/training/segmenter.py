@@ -18,6 +18,8 @@ CROPS = 5
 SIDES, DEPTHS = (32, 40, 48, 56), (12, 16, 20)
 """Of the crops, in voxels."""
 CARTON_WEIGHT = 0.3
+JITTER = (0.0, 0.05, 0.02, 0.12, 0.12, 0.03)
+"""RMS of each strength apart from the others, in its unit of 20 dB. A real radar has more clutter and rougher edges."""
 _AXES = [[CHANNELS.index(f"{name}_{axis}") for axis in "xy"] for name in ("normal", "reach")]
 
 
@@ -59,9 +61,8 @@ def _crop(example: dict, depth: int, side: int, rng: Rng) -> tuple[torch.Tensor,
     ]
     targets = torch.stack([*shares, (example["overhead"][z : z + depth, None, None] > 0).expand_as(shares[0])])
     weights = torch.stack([weight[x, y], torch.full_like(weight[x, y], CARTON_WEIGHT)])
-    voxels[..., :STRENGTHS] = (voxels[..., :STRENGTHS] + rng.normal(0, 0.1) * (voxels[..., :STRENGTHS] > -1.5)).clamp(
-        min=-1.5
-    )
+    strengths, shifts = voxels[..., :STRENGTHS], torch.tensor(rng.normal(0, 0.1) + rng.normal(0, JITTER)).float()
+    strengths.add_(shifts * (strengths > -1.5)).clamp_(min=-1.5)
     for axis in np.flatnonzero(rng.random(2) < 0.5).tolist():
         voxels, targets, weights = voxels.flip(1 + axis), targets.flip(2 + axis), weights.flip(1 + axis)
         voxels[..., _AXES[0][axis]] *= -1
