@@ -175,6 +175,14 @@ def test_a_flat_top_close_under_the_lid_keeps_its_height(setting, reflection):
     assert observation.detections.lid.level == pytest.approx(scene.lid.height, abs=0.004)
 
 
+def test_a_side_near_the_scans_edge_has_a_wide_error_bound():
+    scene = scene_of([BRICK], "cover")
+    (brick,) = scene.objects
+    (shape,) = reconstructed(replace(scene, objects=(brick.moved([0.145 - brick.vertices[:, 0].max(), 0, 0]),))).objects
+    assert shape.error[shape.points[:, 0] > 0.14].min() > 0.012
+    assert np.median(shape.error[shape.measured]) < 0.005
+
+
 def test_an_object_past_the_scans_edge_is_refused():
     scene = scene_of([BRICK], "cover")
     with pytest.raises(InadequateScanError, match="too small"):

@@ -45,6 +45,8 @@ def autofocus(waves: Wavefronts, rows: Rows, k: float) -> PathErrors:
     # The errors may be many turns, so they are first followed along each row.
     links = _slopes(loud.on_lattice(rows, np.zeros(len(rows.frames), np.float32)), scale)
     screen, spectrum = phase_screen.estimate(links, _any_vibration(rows), np.zeros((2, *rows.shape), np.float32))
+    if screen[0].std() > 1:  # the first prior holds back so large a vibration, and what it leaves may still wrap
+        screen, spectrum = phase_screen.estimate(links, spectrum + _any_vibration(rows) / 10, screen)
     errors = rows.on_frames(screen[0] - smooth(screen[0], scale))
     slides = find_slides(waves.on_lattice(rows, errors), rows, k)
     rows = rows.slid(slides.of(rows))

@@ -1,16 +1,19 @@
 """Each method's completed candidates for every object, in the scan frame."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from scipy import ndimage
 
 from waveformer_ros.completion.features import MARGIN, UNIT, FeatureMaps, extract_features, give_support
-from waveformer_ros.completion.heightnet import HeightNet
+from waveformer_ros.completion.heightnet import REACH, HeightNet
 from waveformer_ros.completion.items.catalogue import Catalogue
 from waveformer_ros.completion.items.matching import Match, Matcher
 from waveformer_ros.completion.shapes import Completion, predict, shape_of
 from waveformer_ros.errors import InadequateScanError
-from waveformer_ros.results import Candidate
+from waveformer_ros.results import Candidate, Shape
+from waveformer_ros.sar.aperture import Aperture
 from waveformer_ros.scene.observation import Observation
 
 Objects = list[list[Candidate]]
@@ -38,7 +41,7 @@ def complete_solids(
             break
     else:
         raise _cut_off(observation)
-    low, high = observation.aperture.footprint
+    low, high = observation.aperture.footprint + np.array([[-REACH], [REACH]])  # an outline is no better there
     beyond = ((features.x < low[0]) | (features.x > high[0]))[:, None] | (features.y < low[1]) | (features.y > high[1])
     if any((mask & beyond).any() for mask in masks):
         raise _cut_off(observation)
@@ -47,10 +50,16 @@ def complete_solids(
     if catalogue and masks:
         objects = Matcher(catalogue, completion, observation.aperture.view.rotation[2]).objects(masks)
     return [
-        [Candidate(shape_of(network, completion, mask), float(power[mask].sum()), 1.0)]
+        [Candidate(_doubted(shape_of(network, completion, mask), observation.aperture), float(power[mask].sum()), 1.0)]
         + [Candidate(each.shape(completion, mask), float(power[mask].sum()), 1.0, each.placement) for each in matches]
         for mask, matches in objects
     ]
+
+
+def _doubted(shape: Shape, aperture: Aperture) -> Shape:
+    """Within a Fresnel zone of the aperture's edge an echo fades, whether or not its surface ends."""
+    zone = aperture.fresnel_zone(aperture.plane - shape.points[:, 2].mean())
+    return replace(shape, error=np.maximum(shape.error, zone - aperture.clearance(shape.points), dtype=np.float32))
 
 
 def _witnessed(completion: Completion, observation: Observation) -> list[np.ndarray]:

@@ -30,6 +30,11 @@ def verify(observation: Observation, objects: list[list[Candidate]]) -> Health:
             z, (bottom, top) = np.hstack([each[0].shape.points[:, 2] for each in objects]), observation.stated[:, 2]
             checks.append(check("depth_in_volume", min(z.max() - bottom, top - z.min()), top=z.max()))
         checks.append(check("explained_share", power[near].sum() / power.sum()))
+        notes += [
+            f"object {number} reaches the edge of the scan, and may go on past it"
+            for number, each in enumerate(objects)
+            if observation.aperture.clearance(each[0].shape.points).min() < observation.aperture.wavelength
+        ]
         if np.count_nonzero(rest := power * ~ndimage.binary_dilation(near, iterations=NEAR)) >= SPECK:
             i, j = np.unravel_index(rest.argmax(), rest.shape)
             notes.append(

@@ -70,6 +70,10 @@ class Aperture:
         """The radius of the first Fresnel zone, for an echo from that far."""
         return float(np.sqrt(self.wavelength * distance / 2))
 
+    def clearance(self, points: np.ndarray) -> np.ndarray:
+        """(N,): how far inside the footprint each point lies."""
+        return np.minimum(points[:, :2] - self.footprint[0], self.footprint[1] - points[:, :2]).min(1)
+
     def by_transmitter(self) -> list[slice]:
         edges = np.searchsorted(self.transmitters, np.arange(self.transmitters[-1] + 2)).tolist()
         return [slice(*pair) for pair in pairwise(edges)]
