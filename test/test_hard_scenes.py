@@ -120,9 +120,7 @@ def test_a_plastic_ball(where):
 
 
 @pytest.mark.parametrize("size", [(0.2, 0.12), (0.15, 0.15)])
-@pytest.mark.parametrize(
-    "bodies", [pytest.param([], marks=known_fault("the carton is taken for an object")), [BALL]], ids=["empty", "ball"]
-)
+@pytest.mark.parametrize("bodies", [[], [BALL]], ids=["empty", "ball"])
 def test_a_small_carton_is_not_the_object(size, bodies):
     scene = scene_of(bodies, "carton")
     scene = replace(scene, carton=replace(scene.carton, size=np.array(size)))

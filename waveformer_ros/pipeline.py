@@ -27,7 +27,7 @@ from waveformer_ros.sar.grating_lobes import GratingLobes, find_grating_lobes
 from waveformer_ros.sar.range_gate import GatedScan
 from waveformer_ros.sar.volume_image import volume_image
 from waveformer_ros.scene.clutter import remove_clutter
-from waveformer_ros.scene.extent import deepened, raised, unknown
+from waveformer_ros.scene.extent import deepened, holds_something, raised, unknown
 from waveformer_ros.scene.observation import Observation, detect, focus
 from waveformer_ros.scene.panels import panels
 from waveformer_ros.scene.refocusing import in_focus
@@ -70,7 +70,7 @@ def observe(scan: GatedScan, device: str = "cpu", whole: bool = True) -> Observa
 def _look(calibrated: Calibrated, lobes: GratingLobes, device: str) -> Observation:
     device = device_named(device).type
     observation = detect(focus(raised(remove_clutter(calibrated)), lobes, device))
-    if (deeper := deepened(observation)) and (again := detect(focus(deeper, lobes, device))).detections.objects.any():
+    if (deeper := deepened(observation)) and holds_something(again := detect(focus(deeper, lobes, device))):
         return again
     return observation
 

@@ -85,6 +85,7 @@ class Cfar:
         # been subtracted, and what is left of it is too rough to make one that could pass for an object.
         apart = (np.abs(z[:, None] - [each.level for each in reflectors]) > cell / 2).all(1)[:, None, None]
         echoes = self.strength * (apart & (self.strength > threshold(FALSE_ALARMS) * self.background))
+        echoes *= self.strength > MULTIPLES[2] * self.strength.max(0)  # nor does a range sidelobe make one
         self.repeated = (self.excess > 1) & (self.strength < threshold(FALSE_ALARMS) * self._multiples(echoes, cell))
         self.background = self.background + self._multiples(self.strength, cell)
 

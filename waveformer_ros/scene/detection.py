@@ -92,8 +92,11 @@ def find_objects(
     # The detector knows where multiples and grating lobes must lie, which the segmenter can only guess.
     at_tops = np.abs(cfar.z[:, None, None] - segments.tops) < cfar.z[1] - cfar.z[0]
     odds = odds * ~ndimage.binary_dilation((cfar.repeated & at_tops).any(0), iterations=BESIDE)
+    echoing = ndimage.binary_dilation(columns.found, iterations=2)
+    if lobes.lasting is not None:  # a copy may touch its source
+        odds = odds * echoing
     labels, _ = ndimage.label(odds > POSSIBLE)
-    seeds = (odds > LIKELY) & (ndimage.binary_dilation(columns.found, iterations=2) if lobes.any else True)
+    seeds = (odds > LIKELY) & (echoing if lobes.any else True)
     objects = np.isin(labels, labels[seeds])
     near = ndimage.binary_dilation(objects, iterations=BESIDE)
     if cartons:

@@ -45,6 +45,12 @@ def deepened(observation: Observation) -> Cleared | None:
     return _between(observation.cleared, lowest, top) if lowest < bottom - SLIVER else None
 
 
+def holds_something(observation: Observation) -> bool:
+    """What shows only at the very bottom of the search is a sidelobe of something further down."""
+    detections, aperture = observation.detections, observation.aperture
+    return bool(detections.found.any() and detections.height(0.75) > aperture.bounds[0, 2] + SLIVER / 2)
+
+
 def _between(cleared: Cleared, bottom: float, top: float) -> Cleared:
     aperture = cleared.aperture
     return replace(cleared, aperture=replace(aperture, bounds=np.c_[aperture.bounds[:, :2], [bottom, top]]))

@@ -51,13 +51,13 @@ def ambiguity(
 ) -> float:
     """The power of the strongest copy that lasting lobes make, over that of what was taken for their source.
 
-    A copy is seen aslant at its source's range, and so lies higher. One that does not counts for far more.
+    A copy is seen aslant at its source's range, and so lies no lower. One that clearly does counts for far more.
     """
     broad = ndimage.gaussian_filter(strength, 5)
     copies = broad * _beyond_first_lobe(strength, heights, x[:, None], y, aperture, sine)
     levels = ndimage.gaussian_filter(strength * heights, 5) / (broad + 1e-30)
-    higher = levels.flat[copies.argmax()] > levels.flat[broad.argmax()]
-    return float(copies.max() / broad.max() * (1 if higher else 4))
+    lower = levels.flat[copies.argmax()] < levels.flat[broad.argmax()] - aperture.wavelength / 2
+    return float(copies.max() / broad.max() * (4 if lower else 1))
 
 
 def _beyond_first_lobe(

@@ -55,6 +55,9 @@ def evidence_of(completion: Completion, mask: np.ndarray, up: np.ndarray) -> Evi
     axes = np.c_[along, np.cross(up, along), up]
     axes /= np.linalg.norm(axes, axis=0)
     errors = np.exp(completion.errors) * np.array([REACH, UNIT, UNIT])[:, None, None]
+    # Where the mask is cut from a larger solid, its outline is good only to a pixel.
+    cut = ndimage.binary_dilation(ndimage.binary_dilation(mask) & ~mask & (completion.inside > 0), iterations=2)
+    errors[0] = np.maximum(errors[0], PIXEL * cut)
 
     def levelled(heights: np.ndarray) -> np.ndarray:
         return np.dstack([grid, heights]) @ axes
