@@ -93,13 +93,13 @@ class Matcher:
             cells = np.floor(shares * counts).clip(0, counts - 1) @ [counts[1], 1]
             areas = np.bincount(cells[union].astype(int), minlength=counts.prod())
             parts: list[tuple[np.ndarray, list[Match]]] = []
-            for cell in np.flatnonzero(areas > 0.3 * areas.max()):  # a case may have empty places
+            for cell in (filled := np.flatnonzero(areas > 0.3 * areas.max())):  # a case may have empty places
                 parts.append((mask := union & (cells == cell), self.matches(mask)))
                 if len(parts) == 2 and not any(_likely(matches) for _, matches in parts):
                     break
             else:
                 if same := _one_product(parts):
-                    return same
+                    return _on_lattice(same, np.c_[np.ones(len(filled)), np.transpose(np.divmod(filled, counts[1]))])
         return []
 
     def _seams(self, union: np.ndarray, shares: np.ndarray, counts: tuple[int, ...]) -> float:
@@ -132,6 +132,18 @@ class Matcher:
         misses = np.linalg.norm(misses / (0.004 + np.array([0, 0, 0.004 + 2 * evidence.base_error])), axis=1)
         order = [n for n in np.argsort(misses) if misses[n] < 1.5 and counts[n].prod() > 1]
         return list(dict.fromkeys(tuple(counts[n].astype(int)) for n in order))[:PARTITIONS]
+
+
+def _on_lattice(parts: list[tuple[np.ndarray, list[Match]]], cells: np.ndarray) -> list[tuple[np.ndarray, list[Match]]]:
+    """With each item moved to its place in even rows. `cells` has (1, row, column) for each part."""
+    posed = [{each.placement.name: each for each in matches} for _, matches in parts]
+    for name in set.intersection(*map(set, posed)):
+        matches = [each[name] for each in posed]
+        middles = np.array([m.placement.position + m.placement.rotation @ m.item.body.centroid for m in matches])
+        shifts = cells @ np.linalg.lstsq(cells, middles, rcond=None)[0] - middles
+        for own, match, shift in zip(posed, matches, shifts, strict=True):
+            own[name] = replace(match, placement=replace(match.placement, position=match.placement.position + shift))
+    return [(mask, list(own.values())) for (mask, _), own in zip(parts, posed, strict=True)]
 
 
 def _likely(matches: list[Match]) -> bool:
