@@ -127,6 +127,14 @@ def test_every_frames_height_is_found(cover, period):
     assert findings.heights == pytest.approx(rms(heights), rel=0.1)
 
 
+@pytest.mark.parametrize("slope", [-0.25, -0.15, 0, 0.15, 0.25])
+@pytest.mark.parametrize("alternation", [0.0002, 0.0006])
+def test_rows_that_alternate_are_told_from_a_slanting_echo(slope, alternation):
+    heights = alternation * (ROWS % 2 - 0.5)
+    moved, _ = moves(mirror(PATH + heights[:, None] * [0, 0, 1], 0.3, (slope, 0.01)))
+    assert rms(moved[:, 2] - heights) < 6e-5
+
+
 def test_a_square_array_is_focused_too():
     offsets = 0.0019 * np.array([[3, 0, 0], [3, 1, 0], [4, 0, 0], [4, 1, 0]])
     heights = 0.001 * np.sin(2 * np.pi * np.arange(len(PATH)) / 24.3)

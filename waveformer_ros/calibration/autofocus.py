@@ -36,7 +36,8 @@ class PathErrors:
     lattice: Lattice  # with both taken out
 
 
-def autofocus(waves: Wavefronts, rows: Rows, k: float) -> PathErrors:
+def autofocus(waves: Wavefronts, rows: Rows, k: float, turn: float) -> PathErrors:
+    """Each row is expected to lead the last one's prediction by `turn`, the slant that equalising took out."""
     wavelength = 4 * np.pi / k
     scale = (SMOOTH * min(wavelength / rows.spacing, 1), SMOOTH * wavelength / rows.step)
     loudest = np.bincount(np.abs(waves.echoes[:, ::7]).argmax(0), minlength=len(waves.echoes))
@@ -59,7 +60,7 @@ def autofocus(waves: Wavefronts, rows: Rows, k: float) -> PathErrors:
     spectrum += _any_vibration(rows) / 3
     for _ in range(2):
         screen[0] = rows.on_lattice(errors)
-        links = _differences(near := loud.on_lattice(rows, errors), screen[0], rows, scale)
+        links = _differences(near := loud.on_lattice(rows, errors), screen[0], rows, scale, turn)
         screen, spectrum = phase_screen.estimate(links, spectrum, screen)
         found = phase_screen.significant(screen, spectrum)
         errors = rows.on_frames(found - smooth(found, scale))
@@ -100,12 +101,13 @@ def _unwrapped(slopes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return followed - np.take_along_axis(followed - slopes, starts, 1)
 
 
-def _differences(lattice: Lattice, removed: np.ndarray, rows: Rows, scale: Scale) -> list[Links]:
+def _differences(lattice: Lattice, removed: np.ndarray, rows: Rows, scale: Scale, turn: float) -> list[Links]:
     """Links along and across the rows, from a lattice that has had most of the errors `removed`."""
     phasors, control, weights = compare(lattice.echoes[..., :-1], lattice.echoes[..., 1:], lattice.noise)
     along = Links(ALONG, np.stack([rough_phase(phasors, scale) + differences(removed, ALONG), control]), weights)
     phasors, control, weights = compare(lattice.before, lattice.after, lattice.noise)
-    phases = rough_phase_across(phasors, rows.ways, scale) + differences(removed, ACROSS)
+    # Near half a turn, a steady lead could not be told from rows that alternate.
+    phases = rough_phase_across(phasors * phasor(np.array(-turn)), rows.ways, scale) + differences(removed, ACROSS)
     return [along, Links(ACROSS, np.stack([phases, control]), weights)]
 
 

@@ -44,7 +44,7 @@ def correct_path(aperture: Aperture, slant: np.ndarray, findings: Findings) -> t
             findings = replace(findings, reversed_receivers=True)
             positions, baselines, antennas, slant = positions - 2 * antennas, -baselines, -antennas, -slant
         waves = Wavefronts.of(profiles, -offsets if findings.reversed_receivers else offsets, noise, rows.spacing)
-        errors = autofocus(waves, rows, k)
+        errors = autofocus(waves, rows, k, float(slant[:2] @ rows.axes[:, 0]) * rows.spacing)
         positions[frames] += _moves(aperture, frames, rows, errors)[:, None]
         if errors.size > 0.1 * aperture.wavelength / 4:  # the turns have no row beside them to be corrected by
             kept[frames] = np.isin(np.arange(frames.stop - frames.start), rows.frames)
