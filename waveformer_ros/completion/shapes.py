@@ -14,8 +14,6 @@ from waveformer_ros.results import Shape
 POINTS = 12_288
 SMALLEST = 12
 """Pixels: about a square centimetre."""
-SEAM = -0.4
-"""Log odds. Under even odds is enough, as one break in a seam joins two objects."""
 VIEWS = ((False, False), (True, True), (True, False), (False, True))
 
 
@@ -87,7 +85,7 @@ def predict(network: HeightNet, features: FeatureMaps) -> Completion:
     ceiling, ground = ceiling.clip(bottom, top), ground.clip(bottom, top)
     gap = np.minimum(REACH * mean[6], ceiling - ground - NARROWEST_GAP / 2)
     errors = np.log(np.exp(mean[3:6].clip(-6, 3)) + spread[:3].clip(max=1))
-    return Completion(features, REACH * mean[0], top, bottom, errors, mean[9] > SEAM, gap, ceiling, ground)
+    return Completion(features, REACH * mean[0], top, bottom, errors, mean[9] > 0, gap, ceiling, ground)
 
 
 def _rested(inside: np.ndarray, top: np.ndarray, bottom: np.ndarray, support: np.ndarray) -> np.ndarray:

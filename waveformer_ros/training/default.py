@@ -16,7 +16,7 @@ from waveformer_ros.training import loop, shards
 from waveformer_ros.training.batches import Batches
 
 COVERAGE = 0.9
-STRETCHED_TO = 0.925
+STRETCHED_TO = 0.95
 """Training scenes hold smaller objects than full-size scans do, on which the same bounds cover a little less."""
 DEPTH = 4
 
