@@ -176,7 +176,8 @@ def cut_out(rng: Rng) -> Mesh:
     parts = [block(np.array([length, length * rng.uniform(0.25, 1), thickness]), 0.0004, rng.choice([2, 60, 60, 60]))]
     for _ in range(rng.choice(4, p=[0.6, 0.15, 0.15, 0.1])):
         strip = block(np.array([length * rng.uniform(0.4, 1.1), rng.uniform(0.008, 0.03), thickness]), 0.0004)
-        parts.append(_moved(strip, (0, 0, rng.uniform(0, np.pi)), (*length * rng.uniform(-0.3, 0.3, 2), 0)))
+        heading, (x, y) = rng.uniform(0, np.pi), length * rng.uniform(-0.3, 0.3, 2)
+        parts.append(_moved(strip, (0, 0, heading), (x, y, 0)))
     return join(parts)
 
 
